@@ -1,0 +1,311 @@
+//! A leaf: its models, the choice among them, and what it hands down when it splits.
+
+use super::budget::Footprint;
+use super::cuts::Cuts;
+use super::kept::Kept;
+use super::split::{self, Test};
+use super::{LeafModel, Node, Settings};
+use crate::example::{Features, Task};
+use crate::nlms::{Nlms, Pass};
+use crate::simd::*;
+use serde::{Deserialize, Serialize};
+
+/// The answers that a leaf chooses from. The mean of the whole tree is among them because on pure noise nothing
+/// beats it. Of the two linear models, the steady one is more exact and the quick one follows a moving target.
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Candidate {
+    #[default]
+    OverallMean,
+    Mean,
+    Steady,
+    Quick,
+    Nearest,
+}
+
+const CANDIDATES: usize = 5;
+
+impl LeafModel {
+    /// The candidates, each with a weight on its loss. The earlier one wins a tie.
+    fn candidates(self) -> &'static [(Candidate, f64)] {
+        use Candidate::*;
+        match self {
+            Self::Adaptive => &[(Mean, 1.0), (Steady, 1.0), (Quick, 1.0), (OverallMean, 1.0)],
+            Self::Mean => &[(Mean, 1.0)],
+            Self::Linear => &[(Steady, 1.0)],
+            // On noise a neighbour has twice the squared error of the mean. Short of that it is worth keeping,
+            // because it is often exactly right and a mean never is.
+            Self::Nearest => &[(Nearest, 0.6), (Mean, 1.0), (OverallMean, 1.0)],
+        }
+    }
+
+    fn linear_models(self) -> usize {
+        match self {
+            Self::Adaptive => 2,
+            Self::Linear => 1,
+            Self::Mean | Self::Nearest => 0,
+        }
+    }
+}
+
+/// The fading of the squared errors by which a leaf chooses.
+const FADING: f64 = 0.995;
+/// The steady model's step falls from the quick one's to its own as a leaf ages.
+const QUICK_RATE: f64 = 0.6;
+const STEADY_RATE: f64 = 0.06;
+const SETTLING_ROWS: f64 = 30.0;
+
+/// A running mean of each output.
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Mean {
+    count: f64,
+    values: Vec<f64>,
+}
+
+impl Mean {
+    #[inline(always)]
+    fn learn(&mut self, task: Task, label: f64) {
+        if self.values.len() < task.outputs(label) {
+            self.values.resize(task.outputs(label), 0.0);
+        }
+        self.count += 1.0;
+        for (output, mean) in self.values.iter_mut().enumerate() {
+            *mean += (task.wanted(label, output) - *mean) / self.count;
+        }
+    }
+}
+
+/// What a tree knows of all its targets.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Overall {
+    mean: Mean,
+    range: Option<(f64, f64)>,
+}
+
+impl Overall {
+    pub(super) fn new(task: Task) -> Self {
+        let values = if task == Task::Regression { vec![0.0] } else { Vec::new() };
+        Self { mean: Mean { count: 0.0, values }, range: None }
+    }
+
+    #[inline(always)]
+    pub(super) fn learn(&mut self, task: Task, label: f64) {
+        self.mean.learn(task, label);
+        let (low, high) = self.range.unwrap_or((label, label));
+        self.range = Some((low.min(label), high.max(label)));
+    }
+
+    /// How far a linear model may extrapolate, whatever the features.
+    #[inline(always)]
+    fn bounds(&self, task: Task) -> (f64, f64) {
+        match (task, self.range.unwrap_or_default()) {
+            (Task::Regression, (low, high)) => (low - (high - low), high + (high - low)),
+            (Task::Classification, _) => (0.0, 1.0),
+        }
+    }
+}
+
+/// Every candidate's answer for one row.
+#[derive(Clone, Default)]
+pub(super) struct Answers {
+    values: Vec<f64>,
+    outputs: usize,
+    chosen: Candidate,
+    linear: Pass,
+}
+
+impl Answers {
+    #[inline(always)]
+    fn of(&self, candidate: Candidate) -> &[f64] {
+        &self.values[candidate as usize * self.outputs..][..self.outputs]
+    }
+
+    #[inline(always)]
+    pub(super) fn chosen(&self) -> &[f64] {
+        self.of(self.chosen)
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Leaf {
+    mean: Mean,
+    linear: Option<Nlms>,
+    losses: [f64; CANDIDATES],
+    /// `None` while the leaf sleeps.
+    search: Option<Search>,
+    /// The recent squared error: what a split here could gain.
+    pub(super) promise: f64,
+    pub(super) charged: Footprint,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Search {
+    kept: Kept,
+    cuts: Option<Cuts>,
+    new_rows: usize,
+}
+
+impl Leaf {
+    pub(super) fn new(settings: &Settings) -> Self {
+        let linear = (settings.leaf.linear_models() > 0).then(|| Nlms::new(settings.width));
+        let (mean, search, charged) = (Mean::default(), Some(Search::default()), Footprint::default());
+        Self { mean, linear, losses: [0.0; CANDIDATES], search, promise: 0.0, charged }
+    }
+
+    /// Fills in the answers, and returns the work done.
+    #[inline(always)]
+    pub(super) fn answer<S: Simd>(
+        &mut self,
+        simd: S,
+        settings: &Settings,
+        overall: &Overall,
+        features: Features,
+        answers: &mut Answers,
+    ) -> usize {
+        let (outputs, models) = (overall.mean.values.len(), settings.leaf.linear_models());
+        answers.outputs = outputs;
+        answers.values.resize(CANDIDATES * outputs, 0.0);
+        let (mut nearest, mut work) = (None, outputs * models * settings.width);
+        if let Some(linear) = &mut self.linear {
+            linear.predict_with(simd, features, outputs * models, &mut answers.linear);
+        } else if let (LeafModel::Nearest, Some(search)) = (settings.leaf, &self.search)
+            && let Some((label, comparisons)) = search.kept.nearest(simd, settings, features)
+        {
+            (nearest, work) = (Some(label), comparisons);
+        }
+        let (low, high) = overall.bounds(settings.task);
+        for output in 0..outputs {
+            let mut set = |candidate: Candidate, value| answers.values[candidate as usize * outputs + output] = value;
+            let mean = self.mean.values.get(output).copied().unwrap_or(0.0);
+            set(Candidate::OverallMean, overall.mean.values[output]);
+            set(Candidate::Mean, mean);
+            set(Candidate::Nearest, nearest.map_or(mean, |label| settings.task.wanted(label, output)));
+            for (model, candidate) in [Candidate::Steady, Candidate::Quick].into_iter().enumerate().take(models) {
+                set(candidate, answers.linear.outputs[output * models + model].max(low).min(high));
+            }
+        }
+        let mut least = f64::INFINITY;
+        for &(candidate, weight) in settings.leaf.candidates() {
+            if weight * self.losses[candidate as usize] < least {
+                (least, answers.chosen) = (weight * self.losses[candidate as usize], candidate);
+            }
+        }
+        work
+    }
+
+    /// Learns the row that `answers` are for, and returns the work done.
+    #[inline(always)]
+    pub(super) fn learn<S: Simd>(
+        &mut self,
+        simd: S,
+        settings: &Settings,
+        features: Features,
+        label: f64,
+        answers: &mut Answers,
+    ) -> usize {
+        // The first answers come from no data, and say nothing of the candidates.
+        if self.mean.count > 0.0 {
+            for &(candidate, _) in settings.leaf.candidates() {
+                let loss = settings.task.squared_error(label, answers.of(candidate));
+                self.losses[candidate as usize] = FADING * self.losses[candidate as usize] + loss + 1e-200;
+            }
+            self.promise += settings.task.squared_error(label, answers.chosen());
+        }
+        self.absorb(simd, settings, features, label, &mut answers.linear);
+        if let Some(search) = &mut self.search {
+            search.new_rows += 1;
+        }
+        (2 + answers.linear.outputs.len()) * settings.width
+    }
+
+    /// `pass` holds the linear models' predictions for this row.
+    #[inline(always)]
+    fn absorb<S: Simd>(&mut self, simd: S, settings: &Settings, features: Features, label: f64, pass: &mut Pass) {
+        self.mean.learn(settings.task, label);
+        if let Some(linear) = &mut self.linear {
+            let steady = (QUICK_RATE * SETTLING_ROWS / (SETTLING_ROWS + self.mean.count)).max(STEADY_RATE);
+            let paired = settings.leaf.linear_models() == 2;
+            linear.learn_with(simd, features.symbols, pass, |head| {
+                let (output, quick) = if paired { (head / 2, head % 2 == 1) } else { (head, false) };
+                (settings.task.wanted(label, output), if quick { QUICK_RATE } else { steady })
+            });
+        }
+        if let Some(search) = &mut self.search {
+            search.kept.push(settings, features, label);
+        }
+    }
+
+    #[inline]
+    pub(super) fn is_due(&self, settings: &Settings) -> bool {
+        self.search.as_ref().is_some_and(|search| search.new_rows >= settings.grace_period)
+    }
+
+    /// Ends a grace period. Returns the test to split on, if any, and the work done.
+    pub(super) fn find_split(&mut self, settings: &Settings, may_split: bool) -> (Option<Test>, usize) {
+        let Some(search) = &mut self.search else { return (None, 0) };
+        search.new_rows = 0;
+        if !may_split {
+            search.cuts = None;
+            return (None, 0);
+        }
+        split::find(settings, &search.kept, &mut search.cuts)
+    }
+
+    /// The children for the rows that fail and pass `test`. Each starts from this leaf's models and learns its share
+    /// of the kept rows, so a split loses nothing.
+    pub(super) fn divide(&mut self, settings: &Settings, test: Test) -> [Self; 2] {
+        let kept = self.search.take().unwrap_or_default().kept;
+        let (mean, search, charged) =
+            (Mean { count: 0.0, ..self.mean.clone() }, Some(Search::default()), Footprint::default());
+        let mut child = Self {
+            mean,
+            linear: self.linear.take(),
+            losses: self.losses,
+            search,
+            promise: self.promise / 2.0,
+            charged,
+        };
+        if let Some(linear) = &mut child.linear {
+            linear.rejuvenate(8.0);
+        }
+        let (mut children, mut pass) = ([child.clone(), child], Pass::default());
+        for (features, label) in kept.rows(settings).rev() {
+            let child = &mut children[usize::from(test.passes(features))];
+            vectorized!(simd => {
+                if let Some(linear) = &mut child.linear {
+                    linear.predict_with(simd, features, 0, &mut pass);
+                }
+                child.absorb(simd, settings, features, label, &mut pass);
+            });
+        }
+        children
+    }
+
+    /// After a drift: keeps the models as a start, but lets new rows outweigh them, and forgets the old rows.
+    pub(super) fn relearn(&mut self) {
+        self.mean.count = self.mean.count.min(1.0);
+        self.losses = self.losses.map(|loss| loss / 100.0);
+        self.search = self.search.take().map(|_| Search::default());
+    }
+
+    pub(super) fn set_awake(&mut self, awake: bool) {
+        if awake != self.search.is_some() {
+            self.search = awake.then(Search::default);
+        }
+    }
+
+    /// The mean of each output, and the rows that it is taken over.
+    pub(super) fn mean(&self) -> (&[f64], u64) {
+        (&self.mean.values, self.mean.count as u64)
+    }
+
+    #[inline]
+    pub(super) fn footprint(&self) -> Footprint {
+        /// With its share of the inner nodes, and the allocator's headers.
+        const BARE: usize = size_of::<Leaf>() + 2 * size_of::<Node>() + 128;
+        let search = |search: &Search| search.kept.bytes() + search.cuts.as_ref().map_or(0, Cuts::bytes);
+        Footprint {
+            fixed: BARE + 8 * self.mean.values.len() + self.linear.as_ref().map_or(0, Nlms::bytes),
+            search: self.search.as_ref().map_or(0, search),
+        }
+    }
+}

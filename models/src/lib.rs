@@ -1,0 +1,17 @@
+//! The mathematics behind resflow. Slices go in and slices come out: nothing here knows of files, threads or batches.
+//!
+//! Every kernel is written once over 16-lane vectors and gives the same bits at every SIMD level.
+
+#[macro_use]
+mod simd;
+
+pub mod example;
+pub mod fimtdd;
+pub mod friedman;
+pub mod matrix;
+pub mod moments;
+pub mod nlms;
+pub mod page_hinkley;
+pub mod random;
+pub mod reservoir;
+mod spectral;

@@ -1,0 +1,58 @@
+//! Running mean and variance by Welford's recurrence, which stays exact far from zero.
+
+use serde::{Deserialize, Serialize};
+
+/// The count, mean and variance of the values added so far.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Moments {
+    count: f64,
+    mean: f64,
+    squares: f64,
+}
+
+impl Moments {
+    /// Takes in one more value.
+    #[inline]
+    pub fn add(&mut self, value: f64) {
+        self.count += 1.0;
+        let deviation = value - self.mean;
+        self.mean += deviation / self.count;
+        self.squares += deviation * (value - self.mean);
+    }
+
+    /// How many values were added.
+    pub fn count(&self) -> f64 {
+        self.count
+    }
+
+    /// Zero before the first value.
+    pub fn mean(&self) -> f64 {
+        self.mean
+    }
+
+    /// The population variance; zero before the second value.
+    pub fn variance(&self) -> f64 {
+        self.squares / self.count.max(1.0)
+    }
+}
+
+impl FromIterator<f64> for Moments {
+    fn from_iter<I: IntoIterator<Item = f64>>(values: I) -> Self {
+        let mut moments = Self::default();
+        values.into_iter().for_each(|value| moments.add(value));
+        moments
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::random::Random;
+
+    #[test]
+    fn variance_survives_a_large_offset() {
+        let mut random = Random::new(1);
+        let moments: Moments = (0..100_000).map(|_| 1e9 + random.uniform()).collect();
+        assert!((moments.variance() - 1.0 / 12.0).abs() < 1e-3);
+    }
+}

@@ -1,0 +1,286 @@
+//! Columns: the values of one kind for a run of rows.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use std::fmt::{self, Write};
+use std::ops::Range;
+
+/// A category or a text. Up to 23 bytes are held inline, so symbols need neither allocation nor a shared dictionary.
+/// The empty string is a missing value.
+pub type Symbol = smol_str::SmolStr;
+
+/// A missing time.
+pub const MISSING_TIME: i64 = i64::MIN;
+
+/// What a column holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Type {
+    /// A quantity.
+    Number,
+    /// A category.
+    Symbol,
+    /// Free text, which models do not take.
+    Text,
+    /// A date, with or without the time of day.
+    Time,
+    /// A fixed count of numbers.
+    Vector,
+    /// A score for each class.
+    #[schemars(skip)]
+    ClassScores,
+}
+
+impl Type {
+    /// Every type.
+    pub const ALL: &[Self] = &[Self::Number, Self::Symbol, Self::Text, Self::Time, Self::Vector, Self::ClassScores];
+    /// The types that models take.
+    pub const FEATURES: &[Self] = &[Self::Number, Self::Symbol, Self::Vector];
+}
+
+impl fmt::Display for Type {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(match self {
+            Self::Number => "number",
+            Self::Symbol => "symbol",
+            Self::Text => "text",
+            Self::Time => "time",
+            Self::Vector => "vector",
+            Self::ClassScores => "class scores",
+        })
+    }
+}
+
+/// The values of one column. The typed accessors panic on another type: the plan has checked it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Column {
+    /// NaN is missing.
+    Numbers(Vec<f64>),
+    /// Symbols or texts.
+    Symbols(Vec<Symbol>),
+    /// Microseconds since 1970 in UTC, or [`MISSING_TIME`].
+    Times(Vec<i64>),
+    /// Vectors.
+    Vectors(Vectors),
+    /// Class scores.
+    ClassScores(ClassScores),
+}
+
+/// Vectors of one length, row after row. NaN is missing.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Vectors {
+    /// The length of each; at least 1.
+    pub width: usize,
+    /// All their values.
+    pub values: Vec<f32>,
+}
+
+impl Vectors {
+    /// The vector of one row.
+    #[inline]
+    pub fn row(&self, row: usize) -> &[f32] {
+        &self.values[row * self.width..][..self.width]
+    }
+}
+
+/// For each row, the classes known at the time, with their scores.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct ClassScores {
+    scores: Vec<(Symbol, f32)>,
+    ends: Vec<usize>,
+}
+
+impl ClassScores {
+    /// The scores of one row.
+    pub fn row(&self, row: usize) -> &[(Symbol, f32)] {
+        &self.scores[row.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[row]]
+    }
+
+    /// Appends a row.
+    pub fn push(&mut self, scores: impl IntoIterator<Item = (Symbol, f32)>) {
+        self.scores.extend(scores);
+        self.ends.push(self.scores.len());
+    }
+}
+
+macro_rules! accessors {
+    ($($variant:ident: $read:ident -> $view:ty, $write:ident -> $store:ty;)*) => {$(
+        #[doc = concat!("The values of a [`Column::", stringify!($variant), "`].")]
+        #[inline]
+        pub fn $read(&self) -> &$view {
+            let Self::$variant(values) = self else { panic!(concat!("the column holds no ", stringify!($read))) };
+            values
+        }
+
+        #[doc = concat!("The values of a [`Column::", stringify!($variant), "`], to append to.")]
+        #[inline]
+        pub fn $write(&mut self) -> &mut $store {
+            let Self::$variant(values) = self else { panic!(concat!("the column holds no ", stringify!($read))) };
+            values
+        }
+    )*};
+}
+
+impl Column {
+    accessors! {
+        Numbers: numbers -> [f64], numbers_mut -> Vec<f64>;
+        Symbols: symbols -> [Symbol], symbols_mut -> Vec<Symbol>;
+        Times: times -> [i64], times_mut -> Vec<i64>;
+        Vectors: vectors -> Vectors, vectors_mut -> Vectors;
+        ClassScores: class_scores -> ClassScores, class_scores_mut -> ClassScores;
+    }
+
+    /// An empty column with room for `rows`. Only vectors use `width`.
+    pub fn new(kind: Type, width: usize, rows: usize) -> Self {
+        match kind {
+            Type::Number => Self::Numbers(Vec::with_capacity(rows)),
+            Type::Symbol | Type::Text => Self::Symbols(Vec::with_capacity(rows)),
+            Type::Time => Self::Times(Vec::with_capacity(rows)),
+            Type::Vector => Self::Vectors(Vectors { width, values: Vec::with_capacity(rows * width) }),
+            Type::ClassScores => Self::ClassScores(ClassScores::default()),
+        }
+    }
+
+    /// The type, with texts counted as symbols, and the width.
+    pub fn layout(&self) -> (Type, usize) {
+        match self {
+            Self::Numbers(_) => (Type::Number, 1),
+            Self::Symbols(_) => (Type::Symbol, 1),
+            Self::Times(_) => (Type::Time, 1),
+            Self::Vectors(vectors) => (Type::Vector, vectors.width),
+            Self::ClassScores(_) => (Type::ClassScores, 1),
+        }
+    }
+
+    /// The number of rows.
+    pub fn len(&self) -> usize {
+        match self {
+            Self::Numbers(values) => values.len(),
+            Self::Symbols(values) => values.len(),
+            Self::Times(values) => values.len(),
+            Self::Vectors(vectors) => vectors.values.len() / vectors.width.max(1),
+            Self::ClassScores(scores) => scores.ends.len(),
+        }
+    }
+
+    /// Whether it has no rows.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Whether a row has no value at all.
+    pub fn is_missing(&self, row: usize) -> bool {
+        match self {
+            Self::Numbers(values) => values[row].is_nan(),
+            Self::Symbols(values) => values[row].is_empty(),
+            Self::Times(values) => values[row] == MISSING_TIME,
+            Self::Vectors(vectors) => vectors.row(row).iter().all(|value| value.is_nan()),
+            Self::ClassScores(scores) => scores.row(row).is_empty(),
+        }
+    }
+
+    /// Appends `count` missing values.
+    pub fn push_missing(&mut self, count: usize) {
+        let rows = self.len() + count;
+        match self {
+            Self::Numbers(values) => values.resize(rows, f64::NAN),
+            Self::Symbols(values) => values.resize(rows, Symbol::default()),
+            Self::Times(values) => values.resize(rows, MISSING_TIME),
+            Self::Vectors(vectors) => vectors.values.resize(rows * vectors.width, f32::NAN),
+            Self::ClassScores(scores) => scores.ends.resize(rows, scores.scores.len()),
+        }
+    }
+
+    /// Appends rows of a column of the same type.
+    pub fn extend_from(&mut self, other: &Self, rows: Range<usize>) {
+        match self {
+            Self::Numbers(values) => values.extend_from_slice(&other.numbers()[rows]),
+            Self::Symbols(values) => values.extend_from_slice(&other.symbols()[rows]),
+            Self::Times(values) => values.extend_from_slice(&other.times()[rows]),
+            Self::Vectors(Vectors { width, values }) => {
+                values.extend_from_slice(&other.vectors().values[rows.start * *width..rows.end * *width]);
+            }
+            Self::ClassScores(scores) => {
+                rows.for_each(|row| scores.push(other.class_scores().row(row).iter().cloned()))
+            }
+        }
+    }
+
+    /// A copy of some rows.
+    pub fn slice(&self, rows: Range<usize>) -> Self {
+        let (kind, width) = self.layout();
+        let mut part = Self::new(kind, width, rows.len());
+        part.extend_from(self, rows);
+        part
+    }
+
+    /// Any value as a symbol: its text.
+    #[inline]
+    pub fn symbol(&self, row: usize) -> Symbol {
+        match self {
+            Self::Symbols(values) => values[row].clone(),
+            _ => {
+                let mut text = String::new();
+                self.write_text(row, &mut text);
+                text.into()
+            }
+        }
+    }
+
+    /// Appends a value's text, which is empty if it is missing. Numbers have the fewest digits that read back exactly.
+    /// Vectors and class scores are written as JSON.
+    pub fn write_text(&self, row: usize, text: &mut String) {
+        if self.is_missing(row) {
+            return;
+        }
+        match self {
+            Self::Numbers(values) => write_number(values[row], text),
+            Self::Symbols(values) => text.push_str(&values[row]),
+            Self::Times(values) => {
+                if let Ok(time) = jiff::Timestamp::from_microsecond(values[row]) {
+                    _ = write!(text, "{}", jiff::tz::Offset::UTC.to_datetime(time));
+                }
+            }
+            Self::Vectors(vectors) => text.push_str(&serde_json::to_string(vectors.row(row)).unwrap_or_default()),
+            Self::ClassScores(scores) => {
+                let by_class: indexmap::IndexMap<_, _> = scores.row(row).iter().cloned().collect();
+                text.push_str(&serde_json::to_string(&by_class).unwrap_or_default());
+            }
+        }
+    }
+}
+
+/// Whole numbers get no decimal point.
+pub(crate) fn write_number<F: zmij::Float + Into<f64> + Copy>(value: F, text: &mut String) {
+    let wide: f64 = value.into();
+    if wide.abs() < 1e15 && wide == (wide as i64) as f64 {
+        text.push_str(itoa::Buffer::new().format(wide as i64));
+    } else if !wide.is_nan() {
+        text.push_str(zmij::Buffer::new().format(value));
+    }
+}
+
+impl From<Vec<f64>> for Column {
+    fn from(values: Vec<f64>) -> Self {
+        Self::Numbers(values)
+    }
+}
+
+impl From<Vec<&str>> for Column {
+    fn from(values: Vec<&str>) -> Self {
+        Self::Symbols(values.into_iter().map(Symbol::new).collect())
+    }
+}
+
+impl From<f64> for Column {
+    fn from(value: f64) -> Self {
+        vec![value].into()
+    }
+}
+
+impl From<&str> for Column {
+    fn from(value: &str) -> Self {
+        vec![value].into()
+    }
+}

@@ -1,0 +1,227 @@
+//! From columns to the features and labels that learners take.
+
+use super::{Column, Error, Field, Result, Symbol, Type};
+use indexmap::{IndexMap, IndexSet};
+use resflow_models::example::{Features, LARGEST_VALUE, NO_SYMBOL, Task, padded};
+use serde::{Deserialize, Serialize};
+use std::sync::Arc;
+
+/// A learner tells this many symbols of a column apart. Later ones count as missing.
+const MAX_SYMBOLS: usize = 1024;
+/// More classes than this mean that the target is an identifier or a number that was read as text.
+pub(super) const MAX_CLASSES: usize = 1000;
+/// The square of a larger label would overflow, so it counts as missing.
+pub(super) const LARGEST_LABEL: f64 = 1e100;
+
+type Hasher = foldhash::fast::RandomState;
+
+/// The features and targets of a learner. Its values are the number inputs and then the vector inputs.
+#[derive(Clone, Debug)]
+pub struct Layout {
+    inputs: Vec<Field>,
+    targets: Vec<Field>,
+    numbers: Vec<usize>,
+    vectors: Vec<usize>,
+    symbols: Vec<usize>,
+    values: usize,
+}
+
+impl Layout {
+    pub(super) fn new(inputs: &[Field], targets: &[Field]) -> Self {
+        let of = |kind| (0..inputs.len()).filter(|&index| inputs[index].kind == kind).collect::<Vec<_>>();
+        let (numbers, vectors, symbols) = (of(Type::Number), of(Type::Vector), of(Type::Symbol));
+        let values = numbers.iter().chain(&vectors).map(|&index| inputs[index].width).sum();
+        Self { inputs: inputs.to_vec(), targets: targets.to_vec(), numbers, vectors, symbols, values }
+    }
+
+    /// How many values a row has, before padding.
+    pub fn values(&self) -> usize {
+        self.values
+    }
+
+    /// How many symbols a row has.
+    pub fn symbols(&self) -> usize {
+        self.symbols.len()
+    }
+
+    /// The columns to predict.
+    pub fn targets(&self) -> &[Field] {
+        &self.targets
+    }
+
+    /// The task for each target.
+    pub fn tasks(&self) -> impl Iterator<Item = Task> {
+        self.targets
+            .iter()
+            .map(|target| if target.kind == Type::Number { Task::Regression } else { Task::Classification })
+    }
+
+    /// The name of a value, such as `price` or `state[12]`.
+    pub fn value_name(&self, mut place: usize) -> String {
+        for input in self.numbers.iter().chain(&self.vectors).map(|&index| &self.inputs[index]) {
+            match place.checked_sub(input.width) {
+                Some(rest) => place = rest,
+                None if input.kind == Type::Number => return input.name.clone(),
+                None => return format!("{}[{place}]", input.name),
+            }
+        }
+        String::new()
+    }
+
+    /// The name of a symbol column.
+    pub fn symbol_name(&self, column: usize) -> &str {
+        &self.inputs[self.symbols[column]].name
+    }
+}
+
+/// One row as a learner sees it.
+#[derive(Clone, Copy)]
+pub struct Row<'a> {
+    /// In single precision, with large numbers measured from their origin.
+    pub features: Features<'a>,
+}
+
+/// The buffers behind a [`Row`].
+#[derive(Clone, Default)]
+pub(super) struct Encoded {
+    values: Vec<f32>,
+    symbols: Vec<u32>,
+}
+
+impl Encoded {
+    pub(super) fn new(layout: &Layout) -> Self {
+        Self { values: vec![0.0; padded(layout.values)], symbols: vec![NO_SYMBOL; layout.symbols()] }
+    }
+
+    #[inline]
+    pub(super) fn row(&self) -> Row<'_> {
+        Row { features: Features { values: &self.values, symbols: &self.symbols } }
+    }
+}
+
+/// The input columns of one batch, sorted by type.
+pub(super) struct Inputs<'a> {
+    numbers: Vec<&'a [f64]>,
+    vectors: Vec<&'a super::Vectors>,
+    symbols: Vec<&'a [Symbol]>,
+}
+
+impl<'a> Inputs<'a> {
+    pub(super) fn new(layout: &Layout, columns: &'a [Arc<Column>]) -> Self {
+        Self {
+            numbers: layout.numbers.iter().map(|&index| columns[index].numbers()).collect(),
+            vectors: layout.vectors.iter().map(|&index| columns[index].vectors()).collect(),
+            symbols: layout.symbols.iter().map(|&index| columns[index].symbols()).collect(),
+        }
+    }
+}
+
+/// The tables that give a model's numbers their meaning. They are stored with it.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Encoder {
+    /// Single precision cannot tell 1e9 from 1e9 + 1, so a column that starts far from zero is measured from there.
+    origins: Vec<f64>,
+    /// How many more values each origin may still move for. The smallest of the first few is taken, not an outlier.
+    /// Empty once all are settled.
+    unsettled: Vec<u8>,
+    symbols: Vec<IndexMap<Symbol, u32, Hasher>>,
+    classes: Vec<IndexSet<Symbol, Hasher>>,
+}
+
+impl Encoder {
+    const SETTLING: u8 = 3;
+    const FAR: f64 = 4096.0;
+
+    pub(super) fn new(layout: &Layout) -> Self {
+        Self {
+            origins: vec![0.0; layout.numbers.len()],
+            unsettled: vec![Self::SETTLING; layout.numbers.len()],
+            symbols: vec![IndexMap::default(); layout.symbols()],
+            classes: vec![IndexSet::default(); layout.targets.len()],
+        }
+    }
+
+    /// Fills in one row. Unless `frozen`, new symbols get ids.
+    #[inline]
+    pub(super) fn encode(&mut self, inputs: &Inputs, row: usize, frozen: bool, encoded: &mut Encoded) {
+        if !self.unsettled.is_empty() && !frozen {
+            self.settle(inputs, row);
+        }
+        let bounded = |value: f32| value.clamp(-LARGEST_VALUE, LARGEST_VALUE);
+        let (numbers, mut rest) = encoded.values.split_at_mut(inputs.numbers.len());
+        for ((value, column), origin) in numbers.iter_mut().zip(&inputs.numbers).zip(&self.origins) {
+            *value = bounded((column[row] - origin) as f32);
+        }
+        for column in &inputs.vectors {
+            rest.iter_mut().zip(column.row(row)).for_each(|(value, &x)| *value = bounded(x));
+            rest = &mut rest[column.width..];
+        }
+        for (place, column) in inputs.symbols.iter().enumerate() {
+            encoded.symbols[place] = match self.symbols[place].get(&column[row]) {
+                Some(&id) => id,
+                None if frozen || column[row].is_empty() || self.symbols[place].len() >= MAX_SYMBOLS => NO_SYMBOL,
+                None => {
+                    let id = self.symbols.iter().map(IndexMap::len).sum::<usize>() as u32;
+                    *self.symbols[place].entry(column[row].clone()).or_insert(id)
+                }
+            };
+        }
+    }
+
+    #[cold]
+    fn settle(&mut self, inputs: &Inputs, row: usize) {
+        for ((origin, unsettled), column) in self.origins.iter_mut().zip(&mut self.unsettled).zip(&inputs.numbers) {
+            if *unsettled > 0 && column[row].is_finite() {
+                let candidate = if column[row].abs() < Self::FAR { 0.0 } else { column[row] };
+                if *unsettled == Self::SETTLING || 2.0 * candidate.abs() < origin.abs() {
+                    *origin = candidate;
+                }
+                *unsettled -= 1;
+            }
+        }
+        if self.unsettled.iter().all(|&left| left == 0) {
+            self.unsettled = Vec::new();
+        }
+    }
+
+    /// The label of one target, with NaN for a missing one.
+    #[inline]
+    pub(super) fn label(&mut self, target: usize, column: &Column, row: usize) -> Result<f64> {
+        match column {
+            Column::Numbers(values) => Ok(if values[row].abs() <= LARGEST_LABEL { values[row] } else { f64::NAN }),
+            _ => class_number(&mut self.classes[target], &column.symbols()[row]),
+        }
+    }
+
+    /// The classes of a target, in the order of their numbers.
+    pub fn classes(&self, target: usize) -> &indexmap::set::Slice<Symbol> {
+        self.classes[target].as_slice()
+    }
+
+    /// The symbol behind an id of a symbol column.
+    pub fn symbol(&self, column: usize, id: u32) -> Option<&Symbol> {
+        self.symbols[column].iter().find(|entry| *entry.1 == id).map(|entry| entry.0)
+    }
+
+    /// What was subtracted from a value.
+    pub fn origin(&self, place: usize) -> f64 {
+        self.origins.get(place).copied().unwrap_or(0.0)
+    }
+
+    /// How many symbol columns have had more symbols than can be told apart.
+    pub(super) fn full_columns(&self) -> usize {
+        self.symbols.iter().filter(|ids| ids.len() >= MAX_SYMBOLS).count()
+    }
+}
+
+/// Numbers classes in the order of their arrival. A missing class is NaN.
+#[inline]
+pub(super) fn class_number(classes: &mut IndexSet<Symbol, Hasher>, class: &Symbol) -> Result<f64> {
+    match classes.get_index_of(class) {
+        Some(number) => Ok(number as f64),
+        None if class.is_empty() => Ok(f64::NAN),
+        None if classes.len() < MAX_CLASSES => Ok(classes.insert_full(class.clone()).0 as f64),
+        None => Err(Error::new(format!("the target has more than {MAX_CLASSES} classes; `{class}` is one too many"))
+            .help("if it is a quantity, read it as a number with `types`".to_owned())),
+    }
+}

@@ -1,0 +1,32 @@
+//! The area under the ROC curve, for two classes.
+
+use super::Symbol;
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+
+/// Counts rows by the margin between the two classes' scores. Margins that agree in their first 12 bits count as tied,
+/// which bounds the memory.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(super) struct Auc {
+    /// The rows of the second class and of the first, for each margin in favour of the first.
+    counts: BTreeMap<i32, [u64; 2]>,
+}
+
+impl Auc {
+    pub(super) fn add(&mut self, scores: &[(Symbol, f32)], first_class: &Symbol, is_first: bool) {
+        let margin: f32 = scores.iter().map(|(class, score)| if class == first_class { *score } else { -score }).sum();
+        let rank = (margin.abs().to_bits() >> 12) as i32 * if margin < 0.0 { -1 } else { 1 };
+        self.counts.entry(rank).or_default()[usize::from(is_first)] += 1;
+    }
+
+    /// The chance that a row of the first class has a larger margin than one of the second.
+    pub(super) fn value(&self) -> Option<f64> {
+        let (mut seconds, mut firsts, mut wins) = (0.0, 0.0, 0.0);
+        for &[second, first] in self.counts.values() {
+            wins += first as f64 * (seconds + second as f64 / 2.0);
+            seconds += second as f64;
+            firsts += first as f64;
+        }
+        (firsts * seconds > 0.0).then(|| wins / (firsts * seconds))
+    }
+}

@@ -1,0 +1,150 @@
+//! Planning: what a node is told of its surroundings, and what it promises in return.
+
+use super::{Column, Error, Result, Symbol, Type};
+use serde::{Deserialize, Serialize};
+use std::path::PathBuf;
+
+/// The name and type of a column.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Field {
+    /// What follows the dot in a reference.
+    pub name: String,
+    /// What it holds.
+    pub kind: Type,
+    /// The length of a vector; otherwise 1.
+    pub width: usize,
+    /// All the symbols that can occur, where they are declared.
+    pub alphabet: Option<Vec<Symbol>>,
+    /// Which references select it.
+    #[serde(skip)]
+    pub listing: Listing,
+    /// Which inputs it is computed from.
+    #[serde(skip)]
+    pub origin: Origin,
+    /// For a predicted class, the output that has its class scores.
+    #[serde(skip)]
+    pub class_scores: Option<usize>,
+}
+
+/// Which references select a column, besides `node.column`.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Listing {
+    /// `node` and `node.*`.
+    #[default]
+    Main,
+    /// `node.*`.
+    Listed,
+    /// No other.
+    Extra,
+}
+
+/// Which inputs an output is computed from. The check for leaking labels follows this.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Origin {
+    /// All of them.
+    #[default]
+    All,
+    /// This one alone.
+    Input(usize),
+    /// It is this input, carried into a new stream.
+    Carried(usize),
+}
+
+impl Field {
+    /// A main column that depends on all inputs.
+    pub fn new(name: impl Into<String>, kind: Type) -> Self {
+        let (listing, origin) = (Listing::Main, Origin::All);
+        Self { name: name.into(), kind, width: 1, alphabet: None, listing, origin, class_scores: None }
+    }
+
+    /// A main column of vectors.
+    pub fn vector(name: impl Into<String>, width: usize) -> Self {
+        Self { width, ..Self::new(name, Type::Vector) }
+    }
+
+    /// The same name and type, as a main column with the given origin.
+    pub fn derived(&self, origin: Origin) -> Self {
+        Self { listing: Listing::Main, origin, class_scores: None, ..self.clone() }
+    }
+
+    /// An empty column with room for `rows`.
+    pub fn column(&self, rows: usize) -> Column {
+        Column::new(self.kind, self.width, rows)
+    }
+
+    /// The type in words, such as `vector of 100`.
+    pub fn type_name(&self) -> String {
+        if self.kind == Type::Vector { format!("vector of {}", self.width) } else { self.kind.to_string() }
+    }
+}
+
+/// What a node is told when it is planned and built.
+#[derive(Clone, Debug, Default)]
+pub struct Context {
+    /// Follows from the pipeline's seed and the node's name.
+    pub seed: u64,
+    /// The columns of `input`, and then those of [`Config::references`](super::Config::references).
+    pub inputs: Vec<Field>,
+    /// For a learner, the columns that it predicts.
+    pub targets: Vec<Field>,
+    /// Whether the targets arrive, after the inputs. A loaded learner can do without.
+    pub labelled: bool,
+    /// Whether a column of keys arrives, last of all.
+    pub keyed: bool,
+    /// Whether all keys share what is learned.
+    pub pooled: bool,
+    /// Whether `learn = false` forbids learning.
+    pub frozen: bool,
+    /// Whether rows arrive in real time, so that output must not wait.
+    pub live: bool,
+    /// For a source, the column that `by` names.
+    pub key_column: Option<String>,
+    /// Whether anything reads each output. Known only when the node is built.
+    pub used: Vec<bool>,
+}
+
+impl Context {
+    /// The input of an operator that takes exactly one.
+    pub fn single_input(&self) -> Result<&Field> {
+        match &self.inputs[..] {
+            [input] => Ok(input),
+            inputs => Err(Error::new(format!("this operator takes one input, not {}", inputs.len())).at("input")),
+        }
+    }
+}
+
+/// What a node will yield, and what it will cost.
+#[derive(Clone, Debug, Default)]
+pub struct Shape {
+    /// Its columns.
+    pub outputs: Vec<Field>,
+    /// Roughly the nanoseconds for a row. Threads are balanced by it.
+    pub cost: f64,
+    /// Whether its outputs depend on random weights, so that what is learned from them fits no other seed.
+    pub seeded: bool,
+    /// Whether it drops, merges or reorders rows.
+    pub new_stream: bool,
+    /// For a source: whether rows arrive in real time.
+    pub live: bool,
+    /// The files that it reads, which no output may overwrite.
+    pub reads: Vec<PathBuf>,
+}
+
+impl Shape {
+    /// A cheap node with these columns.
+    pub fn new(outputs: impl IntoIterator<Item = Field>) -> Self {
+        let outputs: Vec<_> = outputs.into_iter().collect();
+        Self { cost: 10.0 + 5.0 * outputs.len() as f64, outputs, ..Self::default() }
+    }
+
+    /// Refuses weights or states that no ordinary machine could hold, before they are allocated.
+    pub fn check_memory(bytes: f64, key: &'static str) -> Result<()> {
+        const LIMIT: f64 = 16e9;
+        if bytes <= LIMIT {
+            return Ok(());
+        }
+        let message =
+            format!("this node would need {:.0} GB of memory, and the limit is {:.0} GB", bytes / 1e9, LIMIT / 1e9);
+        Err(Error::new(message).at(key))
+    }
+}

@@ -1,0 +1,95 @@
+//! The trait for sources.
+
+use super::node::{decode, encode};
+use super::*;
+use std::time::Duration;
+
+/// Where rows come from.
+pub trait Source: Sized + Send + 'static {
+    /// Its keys in a pipeline file.
+    type Config: Config;
+    /// Enough to go on from where it is.
+    type Position: State;
+
+    /// Opens the input, and reads no more of it than it takes to declare the columns.
+    fn open(config: &Self::Config, context: &Context) -> Result<(Self, Shape)>;
+
+    /// Learns which columns anything reads. It may leave the others empty, and need not be able to parse them.
+    fn select(&mut self, _used: &[bool]) -> Result<()> {
+        Ok(())
+    }
+
+    /// A live source waits here for input, and returns whether a row or the end has arrived.
+    fn wait(&mut self, _timeout: Duration) -> Result<bool> {
+        Ok(true)
+    }
+
+    /// Appends the next rows and returns how many, or `None` at the end. It never waits for live input.
+    fn pull(&mut self, pull: Pull) -> Result<Option<usize>>;
+
+    /// Where it is.
+    fn position(&self) -> Self::Position;
+
+    /// Goes on from a position of an earlier run.
+    fn seek(&mut self, position: Self::Position) -> Result<()>;
+
+    /// The share of the input that is done, if its length is known.
+    fn progress(&self) -> Option<f64> {
+        None
+    }
+
+    /// Counts for the summary.
+    fn facts(&self) -> Vec<(&'static str, f64)> {
+        Vec::new()
+    }
+}
+
+/// A request for rows.
+pub struct Pull<'a> {
+    /// The most rows to append.
+    pub limit: usize,
+    /// In the order of [`Shape::outputs`].
+    pub outputs: &'a mut [Column],
+    /// To be told of each finished row.
+    pub meter: &'a mut Meter,
+}
+
+pub(super) struct Flowing<S> {
+    pub(super) source: S,
+    pub(super) fields: Vec<Field>,
+    pub(super) used: Vec<bool>,
+}
+
+impl<S: Source> Feed for Flowing<S> {
+    fn wait(&mut self, timeout: Duration) -> Result<bool> {
+        self.source.wait(timeout)
+    }
+
+    fn pull(&mut self, limit: usize, meter: &mut Meter) -> Result<Option<Batch>> {
+        let room = self.used.iter().map(|&used| if used { limit.min(1 << 16) } else { 0 });
+        let mut outputs: Vec<_> = self.fields.iter().zip(room).map(|(field, rows)| field.column(rows)).collect();
+        let rows = self.source.pull(Pull { limit, outputs: &mut outputs, meter })?;
+        Ok(rows.map(|rows| Batch { rows, ..Batch::new(outputs) }))
+    }
+
+    fn progress(&self) -> Option<f64> {
+        self.source.progress()
+    }
+}
+
+impl<S: Source> Stateful for Flowing<S> {
+    fn save(&self, _: Extent) -> Result<Vec<u8>> {
+        encode(&self.source.position())
+    }
+
+    fn restore(&mut self, _: Extent, bytes: &[u8]) -> Result<()> {
+        self.source.seek(decode(bytes)?)
+    }
+
+    fn report(&self) -> Report {
+        Report {
+            facts: self.source.facts().into_iter().map(|(name, value)| (name.to_owned(), value)).collect(),
+            score: None,
+        }
+    }
+}

@@ -1,0 +1,248 @@
+//! Files and standard input as text that arrives piece by piece. Every reader starts here.
+
+use crate::{Error, InputPath, Result};
+use crossbeam_channel::{Receiver, RecvTimeoutError};
+use encoding_rs::Encoding;
+use std::fmt::Display;
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+const PIECE: usize = 1 << 18;
+/// No record may be longer. Without a limit, one unclosed quote would load a whole file.
+const MAX_RECORD: usize = 64 << 20;
+
+/// Expands globs, each in the order of its file names.
+pub(crate) fn expand(patterns: &[InputPath]) -> Result<Vec<PathBuf>> {
+    let mut paths = Vec::new();
+    for InputPath(pattern) in patterns {
+        let text = pattern.to_string_lossy();
+        if pattern.exists() || !text.contains(['*', '?', '[']) {
+            paths.push(pattern.clone());
+            continue;
+        }
+        let before = paths.len();
+        for path in glob::glob(&text)
+            .map_err(|error| Error::new(format!("`{text}` is no valid pattern: {error}")).at("path"))?
+        {
+            paths.extend(Some(path.map_err(|error| Error::new(error).at("path"))?).filter(|path| !path.is_dir()));
+        }
+        if paths.len() == before {
+            return Err(Error::new(format!("no file matches `{text}`")).at("path"));
+        }
+    }
+    Ok(paths)
+}
+
+/// A file's ending in lower case, looking past `.gz`.
+pub(crate) fn ending(path: &Path) -> String {
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    name.trim_end_matches(".gz").rsplit_once('.').map_or("", |parts| parts.1).to_owned()
+}
+
+/// Whether reading may have to wait for a writer: standard input, a named pipe or a device.
+pub(crate) fn is_live(path: &Path) -> bool {
+    path == Path::new("-") || path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir())
+}
+
+pub(crate) fn encoding(label: Option<&str>) -> Result<Option<&'static Encoding>> {
+    let unknown = |label| {
+        Error::new(format!("`{label}` is no known encoding")).at("encoding").help("try `windows-1252`".to_owned())
+    };
+    label.map(|label| Encoding::for_label(label.as_bytes()).ok_or_else(|| unknown(label))).transpose()
+}
+
+/// The share of `paths` that is read, when `current` is the input at `index`.
+pub(crate) fn progress(paths: &[PathBuf], index: usize, current: &Input) -> Option<f64> {
+    let share = current.fetched.load(Ordering::Relaxed) as f64 / current.size? as f64;
+    Some((index as f64 + share.min(1.0)) / paths.len() as f64)
+}
+
+enum Pieces {
+    File(Box<dyn Read + Send>),
+    /// A thread does the waiting, so that a run can end or go on while nothing arrives.
+    Live(Receiver<io::Result<Vec<u8>>>),
+}
+
+/// A window on a text: what has been read and not yet consumed.
+pub(crate) struct Input {
+    name: String,
+    pieces: Pieces,
+    text: String,
+    start: usize,
+    /// Bytes that are read but end in the middle of a character.
+    undecoded: Vec<u8>,
+    ended: bool,
+    /// The bytes and the lines before `text`.
+    dropped: (u64, u64),
+    size: Option<u64>,
+    fetched: Arc<AtomicU64>,
+}
+
+impl Input {
+    pub(crate) fn open(path: &Path, encoding: Option<&'static Encoding>) -> Result<Self> {
+        let name = if path == Path::new("-") { "standard input".to_owned() } else { path.display().to_string() };
+        let (fetched, live) = (Arc::<AtomicU64>::default(), is_live(path));
+        let (path, counter) = (path.to_owned(), fetched.clone());
+        let size = path.metadata().ok().filter(|_| !live).map(|found| found.len());
+        let open = move || decoded(&path, encoding, counter);
+        let pieces = if live {
+            let (sender, receiver) = crossbeam_channel::bounded(4);
+            std::thread::spawn(move || {
+                let forwarded = open().and_then(|mut reader| {
+                    let mut piece = vec![0; PIECE];
+                    while let length @ 1.. = reader.read(&mut piece)? {
+                        if sender.send(Ok(piece[..length].to_vec())).is_err() {
+                            break;
+                        }
+                    }
+                    Ok(())
+                });
+                forwarded.or_else(|error| sender.send(Err(error)))
+            });
+            Pieces::Live(receiver)
+        } else {
+            Pieces::File(open().map_err(|error| unreadable(&name, error))?)
+        };
+        Ok(Self {
+            name,
+            pieces,
+            text: String::new(),
+            start: 0,
+            undecoded: Vec::new(),
+            ended: false,
+            dropped: (0, 0),
+            size,
+            fetched,
+        })
+    }
+
+    /// What is read and not yet consumed.
+    #[inline]
+    pub(crate) fn rest(&self) -> &str {
+        &self.text[self.start..]
+    }
+
+    /// Whether nothing follows [`Input::rest`].
+    #[inline]
+    pub(crate) fn ended(&self) -> bool {
+        self.ended
+    }
+
+    pub(crate) fn is_live(&self) -> bool {
+        matches!(self.pieces, Pieces::Live(_))
+    }
+
+    #[inline]
+    pub(crate) fn consume(&mut self, bytes: usize) {
+        self.start += bytes;
+    }
+
+    /// The bytes of text consumed so far.
+    pub(crate) fn position(&self) -> u64 {
+        self.dropped.0 + self.start as u64
+    }
+
+    /// Consumes the text up to `position`.
+    pub(crate) fn seek(&mut self, position: u64) -> Result<()> {
+        while self.position() + (self.rest().len() as u64) < position && !self.ended {
+            self.consume(self.rest().len());
+            self.fill(Duration::MAX)?;
+        }
+        let skipped =
+            position.checked_sub(self.position()).filter(|&bytes| self.rest().is_char_boundary(bytes as usize));
+        skipped
+            .map(|bytes| self.consume(bytes as usize))
+            .ok_or_else(|| unreadable(&self.name, "it is not the input that was read before"))
+    }
+
+    /// Reads more. Returns false if live input brought nothing within `timeout`.
+    pub(crate) fn fill(&mut self, timeout: Duration) -> Result<bool> {
+        if self.rest().len() > MAX_RECORD {
+            return Err(
+                self.fault(0, format!("this record is longer than {} MB; is a quote left open?", MAX_RECORD >> 20))
+            );
+        }
+        let before = self.undecoded.len();
+        // A long record is parsed again after each piece, so the pieces grow with it.
+        let wanted = PIECE.max(self.rest().len());
+        let read = match &mut self.pieces {
+            Pieces::File(reader) => reader.take(wanted as u64).read_to_end(&mut self.undecoded).map(drop),
+            Pieces::Live(receiver) => match receiver.recv_timeout(timeout) {
+                Ok(piece) => piece.map(|piece| self.undecoded.extend(piece)),
+                Err(RecvTimeoutError::Timeout) => return Ok(false),
+                Err(RecvTimeoutError::Disconnected) => Ok(()),
+            },
+        };
+        read.map_err(|error| unreadable(&self.name, error))?;
+        self.ended = self.undecoded.len() == before;
+
+        self.dropped = (self.position(), self.dropped.1 + line_ends(&self.text[..self.start]));
+        self.text.drain(..std::mem::take(&mut self.start));
+        let (valid, broken) = match std::str::from_utf8(&self.undecoded) {
+            Ok(text) => (text, false),
+            Err(error) => {
+                let valid = self.undecoded.utf8_chunks().next().map_or("", |chunk| chunk.valid());
+                (valid, self.ended || error.error_len().is_some())
+            }
+        };
+        self.text.push_str(valid);
+        self.undecoded.drain(..valid.len());
+        if broken {
+            let help = "if this is text, name its encoding, as in `encoding = \"windows-1252\"`".to_owned();
+            return Err(self.fault(self.text.len(), "this is not UTF-8").help(help));
+        }
+        Ok(true)
+    }
+
+    /// An error at `offset` bytes into [`Input::rest`].
+    pub(crate) fn fault(&self, offset: usize, message: impl Display) -> Error {
+        let line = self.dropped.1 + line_ends(&self.text[..self.start + offset]) + 1;
+        Error::new(format!("{}, line {line}: {message}", self.name)).at("path")
+    }
+}
+
+fn line_ends(text: &str) -> u64 {
+    let count = |end| memchr::memchr_iter(end, text.as_bytes()).count() as u64;
+    match count(b'\n') {
+        0 => count(b'\r'),
+        lines => lines,
+    }
+}
+
+fn unreadable(name: &str, cause: impl Display) -> Error {
+    Error::new(format!("cannot read `{name}`: {cause}")).at("path")
+}
+
+/// Unzips, and decodes by `encoding` or by a byte order mark.
+fn decoded(
+    path: &Path,
+    encoding: Option<&'static Encoding>,
+    fetched: Arc<AtomicU64>,
+) -> io::Result<Box<dyn Read + Send>> {
+    let raw: Box<dyn Read + Send> =
+        if path == Path::new("-") { Box::new(io::stdin()) } else { Box::new(std::fs::File::open(path)?) };
+    let mut buffered = BufReader::new(Counting(raw, fetched));
+    let bytes: Box<dyn Read + Send> = match buffered.fill_buf()? {
+        [0x1F, 0x8B, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(buffered)),
+        _ => Box::new(buffered),
+    };
+    Ok(Box::new(
+        encoding_rs_io::DecodeReaderBytesBuilder::new()
+            .encoding(encoding)
+            .bom_override(true)
+            .utf8_passthru(true)
+            .strip_bom(true)
+            .build(bytes),
+    ))
+}
+
+struct Counting(Box<dyn Read + Send>, Arc<AtomicU64>);
+
+impl Read for Counting {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read(buffer).inspect(|&bytes| _ = self.1.fetch_add(bytes as u64, Ordering::Relaxed))
+    }
+}

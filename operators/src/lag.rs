@@ -1,0 +1,97 @@
+//! `lag`: values from earlier rows.
+
+use crate::*;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_inline_default::serde_inline_default;
+use std::num::NonZeroUsize;
+
+/// The inputs as they were some rows earlier. This is how a past target becomes an input.
+///
+/// Yields a column for each input, under its name, and missing until there is such a row. With several steps the
+/// names end in the step, as in `load_24`.
+#[serde_inline_default]
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct Keys {
+    /// How many rows earlier.
+    #[serde_inline_default(OneOrMany::One(NonZeroUsize::MIN))]
+    steps: OneOrMany<NonZeroUsize>,
+}
+
+impl Keys {
+    fn steps(&self) -> Vec<usize> {
+        self.steps.iter().map(|steps| steps.get()).collect::<indexmap::IndexSet<_>>().into_iter().collect()
+    }
+}
+
+impl Config for Keys {
+    const NAME: &str = "lag";
+    const GROUP: Group = Group::Transforms;
+    const ACCEPTS: &[Type] = Type::ALL;
+    const EXAMPLE: &str = r#"
+[nodes.data]
+type = "friedman"
+
+[nodes.example]
+type = "lag"
+input = ["data.y", "data.x1"]
+steps = [1, 24]
+"#;
+
+    fn age(&self) -> usize {
+        self.steps().into_iter().min().unwrap_or(0)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Lag {
+    steps: Vec<usize>,
+    inputs: Vec<Field>,
+}
+
+impl Operator for Lag {
+    type Config = Keys;
+    /// The latest rows of each input.
+    type State = Vec<Column>;
+
+    fn plan(keys: &Keys, context: &Context) -> Result<Shape> {
+        let (steps, mut outputs) = (keys.steps(), Vec::new());
+        for (index, input) in context.inputs.iter().enumerate() {
+            for step in &steps {
+                Shape::check_memory(*step as f64 * 16.0 * input.width as f64, "steps")?;
+                let name = if steps.len() == 1 { input.name.clone() } else { format!("{}_{step}", input.name) };
+                outputs.push(Field { name, ..input.derived(Origin::Input(index)) });
+            }
+        }
+        Ok(Shape::new(outputs))
+    }
+
+    fn build(keys: &Keys, context: &Context) -> Result<Self> {
+        Ok(Self { steps: keys.steps(), inputs: context.inputs.clone() })
+    }
+
+    fn start(&self) -> Vec<Column> {
+        self.inputs.iter().map(|input| input.column(0)).collect()
+    }
+
+    fn step(&self, histories: &mut Vec<Column>, step: Step) -> Result<()> {
+        let longest = self.steps.iter().copied().max().unwrap_or(0);
+        for ((history, input), outputs) in
+            histories.iter_mut().zip(step.inputs).zip(step.outputs.chunks_mut(self.steps.len()))
+        {
+            let start = history.len();
+            history.extend_from(input, step.rows.clone());
+            let end = history.len();
+            for (&steps, output) in self.steps.iter().zip(outputs) {
+                let earlier = start.saturating_sub(steps)..end.saturating_sub(steps);
+                output.push_missing(step.rows.len() - earlier.len());
+                output.extend_from(history, earlier);
+            }
+            // Dropping old rows in bulk keeps the cost for a row constant.
+            if end > 2 * longest + 8 {
+                *history = history.slice(end - longest..end);
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,189 @@
+//! From cells of text to typed columns.
+
+use super::Keys;
+use super::numbers::{self, Decimal, Evidence};
+use super::record::Cell;
+use super::table::{Heading, Probed, Table, find};
+use super::times::{self, Spelling};
+use crate::*;
+
+/// In a symbol column only these mean that the value is missing, since `None` or `null` may well be a category.
+pub(crate) fn is_missing_symbol(cell: &str) -> bool {
+    matches!(cell, "" | "NA" | "?" | "N/A" | "#N/A")
+}
+
+fn is_missing_value(cell: &str) -> bool {
+    let cell = cell.trim();
+    is_missing_symbol(cell)
+        || ["na", "n/a", "nan", "nat", "null", "none", "-", "<na>"].iter().any(|word| cell.eq_ignore_ascii_case(word))
+}
+
+/// Whether a cell is a number or a time, and so no heading.
+pub(super) fn is_value(cell: &str) -> bool {
+    let is_number = |decimal| numbers::parse(cell, Some(decimal)).is_some_and(f64::is_finite);
+    is_number(Decimal::Point) || is_number(Decimal::Comma) || times::is_time(cell)
+}
+
+/// Whether a spreadsheet would run this text, or it is such a text with apostrophes in front.
+pub(crate) fn looks_like_formula(cell: &str) -> bool {
+    let bare = cell.trim_start_matches('\'');
+    bare.starts_with(['=', '+', '-', '@', '\t', '\r']) && !numbers::parse(bare, None).is_some_and(f64::is_finite)
+}
+
+/// Takes off the apostrophe with which `write` guards a text.
+#[inline]
+pub(super) fn unguarded(cell: &str) -> &str {
+    cell.strip_prefix('\'').filter(|rest| looks_like_formula(rest)).unwrap_or(cell)
+}
+
+/// How one column is read.
+pub(super) struct Reader {
+    pub(super) field: Field,
+    /// What the file leaves open. It is an error only if the column is used.
+    pub(super) doubt: Option<Error>,
+    decimal: Option<Decimal>,
+    spelling: Spelling,
+    markers: Vec<Symbol>,
+    marker_numbers: Vec<f64>,
+    guarded: bool,
+}
+
+impl Reader {
+    /// Appends a cell, and returns whether it had a value.
+    #[inline]
+    pub(super) fn push(&self, cell: Cell, column: &mut Column) -> Result<bool> {
+        let pushed = match column {
+            Column::Numbers(values) => {
+                let number = numbers::parse(cell.text, self.decimal).filter(|number| number.is_finite());
+                number.filter(|number| !self.marker_numbers.contains(number)).map(|number| values.push(number))
+            }
+            _ if self.is_missing(cell) => None,
+            Column::Symbols(values) => {
+                let symbol = Symbol::new(if self.guarded { unguarded(cell.text) } else { cell.text });
+                self.field
+                    .alphabet
+                    .as_ref()
+                    .is_none_or(|alphabet| alphabet.contains(&symbol))
+                    .then(|| values.push(symbol))
+            }
+            Column::Times(values) => self.spelling.parse(cell.text).map(|time| values.push(time)),
+            _ => {
+                let vector = vector(cell.text).filter(|vector| vector.len() == self.field.width);
+                vector.map(|vector| column.vectors_mut().values.extend(vector))
+            }
+        };
+        if pushed.is_none() {
+            self.push_missing(cell, column)?;
+        }
+        Ok(pushed.is_some())
+    }
+
+    fn push_missing(&self, cell: Cell, column: &mut Column) -> Result<()> {
+        if self.is_missing(cell) {
+            column.push_missing(1);
+            return Ok(());
+        }
+        let (Field { name, kind, .. }, shown) = (&self.field, cell.text.chars().take(60).collect::<String>());
+        if *kind == Type::Symbol {
+            return Err(Error::new(format!("{shown:?} is not among the declared values of `{name}`")));
+        }
+        let help = format!(
+            "if it means a missing value, set `missing = {shown:?}`; if the column holds categories, `types = {{ {name:?} = \"symbol\" }}`"
+        );
+        Err(Error::new(format!("{shown:?} in column `{name}` is not a {}", self.field.type_name())).help(help))
+    }
+
+    #[inline]
+    fn is_missing(&self, cell: Cell) -> bool {
+        self.markers.iter().any(|marker| marker == cell.text)
+            || match self.field.kind {
+                Type::Symbol | Type::Text => cell.text.is_empty() || !cell.quoted && is_missing_symbol(cell.text),
+                _ => {
+                    is_missing_value(cell.text)
+                        || numbers::parse(cell.text, self.decimal)
+                            .is_some_and(|number| self.marker_numbers.contains(&number))
+                }
+            }
+    }
+}
+
+fn vector(cell: &str) -> Option<Vec<f32>> {
+    let values: Vec<Option<f32>> = serde_json::from_str(cell.starts_with('[').then_some(cell)?).ok()?;
+    (!values.is_empty()).then(|| values.into_iter().map(|value| value.unwrap_or(f32::NAN)).collect())
+}
+
+/// Settles each column's type: as `types` says, or as the file declares, or as most of its first cells suggest.
+pub(super) fn readers(table: &Table, probed: &Probed, keys: &Keys, key_column: Option<&str>) -> Result<Vec<Reader>> {
+    let mut headings = table.headings.clone();
+    // Keys are names: `007` is not `7`, and long ids do not fit in a number.
+    if let Some(index) = key_column.and_then(|name| find(&headings, name)) {
+        headings[index].kind = Some(Type::Symbol);
+    }
+    for (name, &kind) in keys.types.iter().flatten() {
+        let absent = || {
+            Error::new(format!("there is no column `{name}`"))
+                .at("types")
+                .help(suggest(name, headings.iter().map(|heading| &heading.name)))
+        };
+        let index = find(&headings, name).ok_or_else(absent)?;
+        headings[index].kind = Some(kind);
+    }
+    let markers: Vec<Symbol> = keys.missing.iter().flat_map(|markers| markers.iter()).map(SymbolText::symbol).collect();
+    let column = |index| -> Vec<&str> {
+        let cells = probed.iter().map(|(offset, record)| record.cell(&table.input.rest()[*offset..], index).text);
+        cells.filter(|cell| !is_missing_value(cell) && !markers.iter().any(|marker| marker == cell)).collect()
+    };
+    let columns: Vec<_> = (0..headings.len()).map(column).collect();
+    let evidence: Vec<_> = columns.iter().map(|cells| Evidence::of(cells)).collect();
+    let of_file = Evidence::agreed(&evidence);
+    let reader = |((heading, cells), evidence): ((Heading, &Vec<&str>), &Evidence)| {
+        let decimal = keys.decimal.or(evidence.decimal()).or(of_file);
+        let time = if 2 * evidence.numbers > cells.len() { None } else { times::recognise(cells, keys.date_order) };
+        let width = cells.first().and_then(|cell| vector(cell)).map(|vector| vector.len());
+        let kind = heading.kind.unwrap_or(match (time, width) {
+            _ if cells.is_empty() || 2 * evidence.numbers > cells.len() => Type::Number,
+            (Some(_), _) => Type::Time,
+            (_, Some(_)) => Type::Vector,
+            _ if is_free_text(cells) => Type::Text,
+            _ => Type::Symbol,
+        });
+        let name = &heading.name;
+        let doubt = match (kind, evidence.open.filter(|_| decimal.is_none()), time) {
+            (Type::Number, Some(cell), _) => Some(
+                Error::new(format!("the comma of {cell:?} in column `{name}` could mark decimals or thousands"))
+                    .help("set `decimal = \",\"` or `decimal = \".\"`".to_owned()),
+            ),
+            (Type::Time, _, Some((_, true))) => Some(
+                Error::new(format!("{:?} in column `{name}` could have the day or the month first", cells[0]))
+                    .help("set `date_order = \"day_first\"` or `\"month_first\"`".to_owned()),
+            ),
+            (Type::Vector, ..) if width.is_none() => {
+                Some(Error::new(format!("column `{name}` does not start with a vector such as [1, 2]")))
+            }
+            _ => None,
+        };
+        let field = Field {
+            width: width.filter(|_| kind == Type::Vector).unwrap_or(1),
+            alphabet: heading.alphabet.filter(|_| kind == Type::Symbol),
+            listing: if heading.is_index { Listing::Extra } else { Listing::Listed },
+            ..Field::new(name, kind)
+        };
+        Reader {
+            field,
+            doubt: doubt.map(|doubt| doubt.at("path")),
+            decimal: decimal.or(evidence.needs_marks().then_some(Decimal::Point)),
+            spelling: time.map_or(Spelling::DEFAULT, |time| time.0),
+            marker_numbers: markers.iter().filter_map(|marker| numbers::parse(marker, None)).collect(),
+            markers: markers.clone(),
+            guarded: table.is_delimited(),
+        }
+    };
+    Ok(headings.iter().cloned().zip(&columns).zip(&evidence).map(reader).collect())
+}
+
+/// Identifiers and prose hardly ever repeat, and would be useless as categories.
+fn is_free_text(cells: &[&str]) -> bool {
+    let distinct = cells.iter().collect::<foldhash::HashSet<_>>().len();
+    let long = cells.iter().map(|cell| cell.len()).sum::<usize>() > 60 * cells.len();
+    10 * distinct > 9 * cells.len() && (cells.len() >= 200 || long)
+}

@@ -1,0 +1,97 @@
+//! Numbers as people write them: with a decimal point or comma, and with marks between the thousands.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub(super) enum Decimal {
+    #[serde(rename = ".")]
+    Point,
+    #[serde(rename = ",")]
+    Comma,
+}
+
+/// With no known mark, only plain numbers are read, so that a late `1,234` is refused and not guessed at.
+#[inline]
+pub(super) fn parse(text: &str, decimal: Option<Decimal>) -> Option<f64> {
+    if (decimal != Some(Decimal::Comma) || !text.contains('.'))
+        && let Ok(number) = fast_float2::parse(text)
+    {
+        return Some(number);
+    }
+    parse_marked(text, decimal?)
+}
+
+#[cold]
+fn parse_marked(text: &str, decimal: Decimal) -> Option<f64> {
+    let (mark, thousands) = if decimal == Decimal::Point { ('.', ',') } else { (',', '.') };
+    let text = text.trim();
+    let (negative, digits) = text.strip_prefix(['-', '−']).map_or((false, text), |digits| (true, digits));
+    let (whole, fraction) = digits.split_once(mark).unwrap_or((digits, ""));
+    let mut plain = smol_str::SmolStrBuilder::new();
+    for (index, group) in whole.split([thousands, ' ', '\u{A0}', '\u{202F}', '\'']).enumerate() {
+        let leads =
+            index == 0 && (group.len() == whole.len() || (1..=3).contains(&group.len()) && !group.starts_with('0'));
+        if !leads && (index == 0 || group.len() != 3) || !group.bytes().all(|byte| byte.is_ascii_digit()) {
+            return None;
+        }
+        plain.push_str(group);
+    }
+    plain.push('.');
+    plain.push_str(fraction);
+    let number: f64 = fast_float2::parse(plain.finish().as_str()).ok()?;
+    Some(if negative { -number } else { number })
+}
+
+/// What some cells say of the decimal mark.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Evidence<'a> {
+    points: usize,
+    commas: usize,
+    /// A cell such as `1,234`, which is a number either way, but not the same one.
+    pub(super) open: Option<&'a str>,
+    /// The cells that are numbers either way.
+    pub(super) numbers: usize,
+    spaced: bool,
+}
+
+impl<'a> Evidence<'a> {
+    pub(super) fn of(cells: &[&'a str]) -> Self {
+        let mut evidence = Self::default();
+        cells.iter().for_each(|cell| evidence.add(cell));
+        evidence
+    }
+
+    /// The mark of the columns that show one, if it is the same in all.
+    pub(super) fn agreed(columns: &[Self]) -> Option<Decimal> {
+        let mut marks = columns.iter().filter_map(Self::decimal);
+        marks.next().filter(|&first| marks.all(|mark| mark == first))
+    }
+
+    fn add(&mut self, cell: &'a str) {
+        if cell.bytes().all(|byte| byte.is_ascii_digit()) {
+            self.numbers += 1;
+            return;
+        }
+        match (parse(cell, Some(Decimal::Point)), parse(cell, Some(Decimal::Comma))) {
+            (None, None) => return,
+            (Some(_), None) => self.points += 1,
+            (None, Some(_)) => self.commas += 1,
+            (point, comma) if point != comma && cell.contains(',') => self.open = self.open.or(Some(cell)),
+            _ => self.spaced |= parse(cell, None).is_none(),
+        }
+        self.numbers += 1;
+    }
+
+    pub(super) fn decimal(&self) -> Option<Decimal> {
+        match (self.points, self.commas) {
+            (0, 0) => None,
+            (points, commas) => Some(if commas > points { Decimal::Comma } else { Decimal::Point }),
+        }
+    }
+
+    /// Whether some cell is no plain number, although it has no decimal mark.
+    pub(super) fn needs_marks(&self) -> bool {
+        self.spaced
+    }
+}

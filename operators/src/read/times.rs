@@ -1,0 +1,99 @@
+//! Dates and times in their usual spellings. Those without an offset are taken as they stand, as if in UTC.
+
+use jiff::civil::{DateTime, Time};
+use jiff::fmt::strtime::BrokenDownTime;
+use jiff::tz::Offset;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum DateOrder {
+    DayFirst,
+    MonthFirst,
+}
+
+/// How the date of a cell is written, as a `strptime` pattern.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Spelling(&'static str, Option<DateOrder>);
+
+const ISO: &str = "%Y-%m-%d";
+
+const SPELLINGS: &[Spelling] = {
+    const DAY: Option<DateOrder> = Some(DateOrder::DayFirst);
+    const MONTH: Option<DateOrder> = Some(DateOrder::MonthFirst);
+    &[
+        Spelling(ISO, None),
+        Spelling("%Y/%m/%d", None),
+        Spelling("%Y.%m.%d", None),
+        Spelling("%d.%m.%Y", None),
+        Spelling("%d.%m.%y", None),
+        Spelling("%d/%m/%Y", DAY),
+        Spelling("%m/%d/%Y", MONTH),
+        Spelling("%d/%m/%y", DAY),
+        Spelling("%m/%d/%y", MONTH),
+        Spelling("%d-%m-%Y", DAY),
+        Spelling("%m-%d-%Y", MONTH),
+        Spelling("%d %b %Y", None),
+        Spelling("%d %B %Y", None),
+        Spelling("%d-%b-%Y", None),
+        Spelling("%d-%b-%y", None),
+        Spelling("%b %d, %Y", None),
+        Spelling("%B %d, %Y", None),
+        Spelling("%b %d %Y", None),
+        Spelling("%Y-%m", None),
+    ]
+};
+
+const TIMES_OF_DAY: &[&str] = &["%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M %p", "%H.%M.%S"];
+
+impl Spelling {
+    pub(super) const DEFAULT: Self = SPELLINGS[0];
+
+    /// Microseconds since 1970.
+    pub(super) fn parse(self, text: &str) -> Option<i64> {
+        if self.0 == ISO
+            && text.as_bytes().get(4) == Some(&b'-')
+            && let Ok(pieces) = jiff::fmt::temporal::Pieces::parse(text)
+        {
+            let offset = pieces.to_numeric_offset().unwrap_or(Offset::UTC);
+            return micros(pieces.date().to_datetime(pieces.time().unwrap_or_default()), offset);
+        }
+        let (mut date, length) = BrokenDownTime::parse_prefix(self.0, text).ok()?;
+        date.set_day(date.day().or(Some(1))).ok()?;
+        let date = date.to_date().ok().filter(|date| date.year() >= 1000)?;
+        let time = match text.get(length..)? {
+            "" => Time::midnight(),
+            rest => {
+                let time = rest.strip_prefix([' ', 'T', ','])?.trim_start().trim_end_matches(" UTC");
+                TIMES_OF_DAY.iter().find_map(|pattern| Time::strptime(pattern, time).ok())?
+            }
+        };
+        micros(date.to_datetime(time), Offset::UTC)
+    }
+}
+
+fn micros(time: DateTime, offset: Offset) -> Option<i64> {
+    offset.to_timestamp(time).ok().map(|time| time.as_microsecond())
+}
+
+fn could_be_time(cell: &str) -> bool {
+    (6..50).contains(&cell.len()) && cell.bytes().any(|byte| byte.is_ascii_digit())
+}
+
+pub(super) fn is_time(cell: &str) -> bool {
+    could_be_time(cell) && SPELLINGS.iter().any(|spelling| spelling.parse(cell).is_some())
+}
+
+/// The spelling that fits most of `cells`, if it fits over half, and whether the other order of day and month would
+/// fit as well.
+pub(super) fn recognise(cells: &[&str], order: Option<DateOrder>) -> Option<(Spelling, bool)> {
+    let allowed = SPELLINGS.iter().filter(|spelling| spelling.1.zip(order).is_none_or(|(own, order)| own == order));
+    let first = &cells[..cells.len().min(8)];
+    let likely =
+        allowed.filter(|spelling| first.iter().any(|cell| could_be_time(cell) && spelling.parse(cell).is_some()));
+    let fits: Vec<_> =
+        likely.map(|&spelling| (cells.iter().filter_map(|cell| spelling.parse(cell)).count(), spelling)).collect();
+    let &(most, best) = fits.iter().rev().max_by_key(|fit| fit.0).filter(|fit| 2 * fit.0 > cells.len())?;
+    Some((best, fits.iter().any(|&(count, other)| count == most && other.1 != best.1)))
+}

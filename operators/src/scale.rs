@@ -1,0 +1,100 @@
+//! `scale`: running standardisation.
+
+use crate::*;
+use resflow_models::moments::Moments;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_inline_default::serde_inline_default;
+
+/// Standardises numbers and vectors by their mean and standard deviation up to and including the current row.
+///
+/// Yields a column for each input, under its name. Symbols pass through, and missing values stay missing.
+#[serde_inline_default]
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct Keys {
+    /// Results are clipped to this many standard deviations.
+    #[serde_inline_default(5.0)]
+    #[schemars(extend("exclusiveMinimum" = 0))]
+    limit: f64,
+}
+
+impl Config for Keys {
+    const NAME: &str = "scale";
+    const GROUP: Group = Group::Transforms;
+    const ACCEPTS: &[Type] = Type::FEATURES;
+    const EXAMPLE: &str = r#"
+[nodes.data]
+type = "friedman"
+
+[nodes.example]
+type = "scale"
+input = "data.*"
+"#;
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Scale {
+    limit: f64,
+    values: usize,
+}
+
+impl Scale {
+    /// The square of a larger value would overflow the variance for good.
+    const ABSURD: f64 = 1e100;
+
+    #[inline]
+    fn scaled(&self, value: f64, moments: &mut Moments, frozen: bool) -> f64 {
+        if !frozen && value.abs() < Self::ABSURD {
+            moments.add(value);
+        }
+        let deviation = value - moments.mean();
+        if deviation == 0.0 { 0.0 } else { (deviation / moments.variance().sqrt()).clamp(-self.limit, self.limit) }
+    }
+}
+
+impl Operator for Scale {
+    type Config = Keys;
+    type State = Vec<Moments>;
+    const LEARNS: bool = true;
+
+    fn plan(_: &Keys, context: &Context) -> Result<Shape> {
+        let outputs = context.inputs.iter().enumerate().map(|(index, input)| input.derived(Origin::Input(index)));
+        Ok(Shape {
+            cost: 6.0 * context.inputs.iter().map(|input| input.width as f64).sum::<f64>(),
+            ..Shape::new(outputs)
+        })
+    }
+
+    fn build(keys: &Keys, context: &Context) -> Result<Self> {
+        let scaled = context.inputs.iter().filter(|input| input.kind != Type::Symbol);
+        Ok(Self { limit: keys.limit, values: scaled.map(|input| input.width).sum() })
+    }
+
+    fn start(&self) -> Vec<Moments> {
+        vec![Moments::default(); self.values]
+    }
+
+    fn step(&self, all: &mut Vec<Moments>, step: Step) -> Result<()> {
+        for row in step.rows {
+            let mut moments = all.iter_mut();
+            for (input, output) in step.inputs.iter().zip(&mut *step.outputs) {
+                match &**input {
+                    Column::Numbers(values) => {
+                        output
+                            .numbers_mut()
+                            .extend(moments.next().map(|moments| self.scaled(values[row], moments, step.frozen)));
+                    }
+                    Column::Vectors(vectors) => {
+                        let pairs = vectors.row(row).iter().zip(&mut moments);
+                        let scaled =
+                            pairs.map(|(&value, moments)| self.scaled(value.into(), moments, step.frozen) as f32);
+                        output.vectors_mut().values.extend(scaled);
+                    }
+                    _ => output.extend_from(input, row..row + 1),
+                }
+            }
+            step.meter.row(self.values);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,238 @@
+//! `write`: rows to a file or to standard output.
+
+use crate::framework::write_number;
+use crate::*;
+use atomic_write_file::AtomicWriteFile;
+use flate2::write::GzEncoder;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_inline_default::serde_inline_default;
+use std::io::{self, Write as _};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+/// Writes its inputs as a table.
+///
+/// The file replaces an earlier one only when the run has succeeded; with live input it is written as rows arrive. In
+/// CSV and TSV a vector takes a column for each value, and a text that a spreadsheet would run as a formula gets an
+/// apostrophe in front, which `read` removes again.
+#[serde_inline_default]
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct Keys {
+    /// The file, compressed if it ends in `.gz`, or `-` for standard output.
+    #[serde_inline_default(OutputPath("-".into()))]
+    path: OutputPath,
+    /// By default it follows from the file's ending, and is otherwise `csv`.
+    format: Option<Format>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum Format {
+    Csv,
+    Tsv,
+    Jsonl,
+}
+
+impl Config for Keys {
+    const NAME: &str = "write";
+    const GROUP: Group = Group::Sinks;
+    const ACCEPTS: &[Type] = Type::ALL;
+    const EXAMPLE: &str = r#"
+[nodes.data]
+type = "friedman"
+rows = 100
+
+[nodes.example]
+type = "write"
+input = ["data.x1", "data.y"]
+path = "friedman.csv"
+"#;
+}
+
+enum Destination {
+    Direct(Box<dyn io::Write + Send>),
+    Replacing(AtomicWriteFile),
+}
+
+impl Destination {
+    fn open(path: &Path, live: bool) -> io::Result<Self> {
+        if path == Path::new("-") {
+            return Ok(Self::Direct(Box::new(io::stdout())));
+        }
+        // A pipe or a device cannot be replaced, and a link must stay a link.
+        if live || path.metadata().is_ok_and(|found| !found.is_file()) {
+            return Ok(Self::Direct(Box::new(std::fs::File::create(path)?)));
+        }
+        AtomicWriteFile::open(path.canonicalize().as_deref().unwrap_or(path)).map(Self::Replacing)
+    }
+
+    fn writer(&mut self) -> &mut dyn io::Write {
+        match self {
+            Self::Direct(writer) => writer,
+            Self::Replacing(file) => file,
+        }
+    }
+}
+
+pub(crate) struct Write {
+    path: PathBuf,
+    destination: Option<Destination>,
+    compressor: Option<GzEncoder<Vec<u8>>>,
+    format: Format,
+    /// For JSON Lines: what stands before each value.
+    prefixes: Vec<String>,
+    live: bool,
+    text: String,
+}
+
+impl Sink for Write {
+    type Config = Keys;
+
+    fn plan(keys: &Keys, context: &Context) -> Result<Shape> {
+        if keys.format.is_none() && input::ending(&keys.path.0) == "arff" {
+            return Err(Error::new("ARFF can be read but not written")
+                .at("path")
+                .help("write CSV, TSV or JSON Lines".to_owned()));
+        }
+        Ok(Shape { cost: context.inputs.iter().map(|input| 40.0 * input.width as f64).sum(), ..Shape::default() })
+    }
+
+    fn open(keys: &Keys, context: &Context) -> Result<Self> {
+        let path = keys.path.0.clone();
+        let format = keys.format.unwrap_or(match input::ending(&path).as_str() {
+            "tsv" | "tab" => Format::Tsv,
+            "jsonl" | "ndjson" | "json" => Format::Jsonl,
+            _ => Format::Csv,
+        });
+        let destination = Some(Destination::open(&path, context.live).map_err(|error| unwritable(&path, error))?);
+        let compressed = path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("gz"));
+        let compressor = compressed.then(|| GzEncoder::new(Vec::new(), flate2::Compression::fast()));
+        let prefixes =
+            context.inputs.iter().map(|input| format!("{}:", serde_json::Value::from(&*input.name))).collect();
+        let mut sink =
+            Self { path, destination, compressor, format, prefixes, live: context.live, text: String::new() };
+        if format != Format::Jsonl {
+            for input in &context.inputs {
+                for index in 0..input.width {
+                    let name =
+                        if input.kind == Type::Vector { format!("{}_{index}", input.name) } else { input.name.clone() };
+                    write_cell(&name, &mut sink.text);
+                    sink.text.push(sink.separator());
+                }
+            }
+            sink.end_line(0);
+        }
+        Ok(sink)
+    }
+
+    fn write(&mut self, inputs: &[Arc<Column>], rows: usize, meter: &mut Meter) -> Result<()> {
+        for row in 0..rows {
+            if self.format == Format::Jsonl {
+                self.json_line(inputs, row);
+            } else {
+                self.table_line(inputs, row);
+            }
+            meter.row(inputs.len());
+        }
+        if self.live || self.text.len() > 1 << 16 { self.flush(false) } else { Ok(()) }
+    }
+
+    fn commit(&mut self) -> Result<()> {
+        self.flush(true)?;
+        match self.destination.take() {
+            Some(Destination::Replacing(file)) => file.commit().map_err(|error| unwritable(&self.path, error)),
+            _ => Ok(()),
+        }
+    }
+}
+
+impl Write {
+    fn separator(&self) -> char {
+        if self.format == Format::Tsv { '\t' } else { ',' }
+    }
+
+    fn table_line(&mut self, inputs: &[Arc<Column>], row: usize) {
+        let (start, separator) = (self.text.len(), self.separator());
+        for input in inputs {
+            match &**input {
+                Column::Vectors(vectors) => {
+                    for &value in vectors.row(row) {
+                        write_number(value, &mut self.text);
+                        self.text.push(separator);
+                    }
+                    continue;
+                }
+                Column::Numbers(_) | Column::Times(_) => input.write_text(row, &mut self.text),
+                _ => write_cell(&input.symbol(row), &mut self.text),
+            }
+            self.text.push(separator);
+        }
+        self.end_line(start);
+    }
+
+    /// Turns the last separator into the line's end.
+    fn end_line(&mut self, start: usize) {
+        self.text.pop();
+        if self.text[start..].chars().all(|character| character == self.separator()) {
+            // Readers pass over empty rows.
+            self.text.insert_str(start, "\"\"");
+        }
+        self.text.push('\n');
+    }
+
+    fn json_line(&mut self, inputs: &[Arc<Column>], row: usize) {
+        for (index, (input, prefix)) in inputs.iter().zip(&self.prefixes).enumerate() {
+            self.text.push(if index == 0 { '{' } else { ',' });
+            self.text.push_str(prefix);
+            match &**input {
+                Column::Numbers(values) if !values[row].is_finite() => self.text.push_str("null"),
+                _ if input.is_missing(row) => self.text.push_str("null"),
+                Column::Symbols(_) | Column::Times(_) => {
+                    self.text.push_str(&serde_json::to_string(&input.symbol(row)).unwrap_or_default());
+                }
+                _ => input.write_text(row, &mut self.text),
+            }
+        }
+        self.text.push_str("}\n");
+    }
+
+    fn flush(&mut self, last: bool) -> Result<()> {
+        let Some(writer) = self.destination.as_mut().map(Destination::writer) else { return Ok(()) };
+        let mut send = || {
+            match &mut self.compressor {
+                Some(compressor) => {
+                    compressor.write_all(self.text.as_bytes())?;
+                    match (last, self.live) {
+                        (true, _) => compressor.try_finish()?,
+                        (false, true) => compressor.flush()?,
+                        (false, false) => {}
+                    }
+                    writer.write_all(&std::mem::take(compressor.get_mut()))?;
+                }
+                None => writer.write_all(self.text.as_bytes())?,
+            }
+            writer.flush()
+        };
+        let sent = send();
+        self.text.clear();
+        sent.map_err(|error| unwritable(&self.path, error))
+    }
+}
+
+/// Quotes a text wherever `read` would otherwise take it for something else.
+fn write_cell(cell: &str, text: &mut String) {
+    let special = cell.contains([',', '\t', ';', '|', '"', '\n', '\r']) || cell.trim().len() != cell.len();
+    let quoted = special || (!cell.is_empty() && read::is_missing_symbol(cell));
+    let guard = if read::looks_like_formula(cell) { "'" } else { "" };
+    if quoted {
+        text.extend(["\"", guard, &cell.replace('"', "\"\""), "\""]);
+    } else {
+        text.extend([guard, cell]);
+    }
+}
+
+fn unwritable(path: &Path, error: io::Error) -> Error {
+    let place = if error.kind() == io::ErrorKind::BrokenPipe { Place::ClosedPipe } else { Place::Key("path") };
+    Error { place, ..Error::new(format!("cannot write `{}`: {error}", path.display())) }
+}

@@ -1,0 +1,55 @@
+//! `resflow run`.
+
+use super::{print, say};
+use crate::{Error, Pipeline, Result, store};
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use std::io::IsTerminal;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+#[derive(clap::Args)]
+pub(super) struct Options {
+    /// Write the scores and latencies as JSON; `-` is standard output.
+    #[arg(long, value_name = "FILE")]
+    summary: Option<PathBuf>,
+    /// Print neither progress nor the table of scores.
+    #[arg(long, short)]
+    quiet: bool,
+}
+
+const REDRAW: Duration = Duration::from_millis(100);
+
+pub(super) fn run(mut pipeline: Pipeline, options: &Options) -> Result<()> {
+    // On standard output the summary follows the rows, so there the two do not compete.
+    pipeline.further_outputs.extend(options.summary.clone().filter(|path| path != Path::new("-")));
+    let plan = pipeline.plan()?;
+    let rows_on_screen =
+        std::io::stdout().is_terminal() && plan.outputs.iter().any(|output| output.1 == Path::new("-"));
+    let target =
+        if options.quiet || rows_on_screen { ProgressDrawTarget::hidden() } else { ProgressDrawTarget::stderr() };
+    let (bar, session, mut drawn) = (ProgressBar::with_draw_target(Some(1000), target), plan.start()?, Instant::now());
+    let summary = session.finish_with(|progress| {
+        if drawn.elapsed() >= REDRAW {
+            let template = if progress.share.is_some() {
+                "{wide_bar} {percent:>3}%  {msg} rows, {eta} left"
+            } else {
+                "{spinner} {msg} rows in {elapsed}"
+            };
+            bar.set_style(ProgressStyle::with_template(template).expect("the templates are valid"));
+            bar.set_position((1000.0 * progress.share.unwrap_or(0.0)) as u64);
+            bar.set_message(crate::report::count(progress.rows));
+            drawn = Instant::now();
+        }
+    });
+    bar.finish_and_clear();
+    let summary = summary?;
+    if !options.quiet {
+        say(&summary.to_string());
+    }
+    let json = serde_json::to_string(&summary).map_err(Error::fault)? + "\n";
+    match &options.summary {
+        Some(path) if path == Path::new("-") => print(&json),
+        Some(path) => store::replace(path, |file| file.write_all(json.as_bytes())).map_err(Error::fault),
+        None => Ok(()),
+    }
+}

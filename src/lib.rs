@@ -1,0 +1,26 @@
+//! resflow learns from streams and trees in one pass. A short TOML file wires operators into a threaded graph; every
+//! learner predicts first, is scored, and only then learns.
+//!
+//! ```
+//! let summary = resflow::Pipeline::from_file("pipelines/counter.toml")?.set("units", 200).run()?;
+//! assert!(summary.scores["guess"].overall.metrics["accuracy"] > 0.95);
+//! # Ok::<(), resflow::Error>(())
+//! ```
+//!
+//! [`Pipeline::feed`] and [`Session::push`] run a pipeline on rows from your own program. To add an operator, implement
+//! one of the traits in [`operators`], add it to a [`Registry`], and test it with [`conformance::check`].
+
+pub mod cli;
+pub mod conformance;
+mod error;
+mod pipeline;
+mod report;
+mod runtime;
+mod store;
+
+pub use error::{Error, ErrorKind, Result};
+pub use pipeline::{Pipeline, Plan};
+pub use report::{Latency, Summary};
+pub use resflow_operators::framework as operators;
+pub use resflow_operators::{Column, Field, Registry, Type};
+pub use runtime::{Progress, Rows, Session};

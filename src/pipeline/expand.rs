@@ -1,0 +1,300 @@
+//! Fills in params and opens modules, until only operators are left.
+
+use super::common::{self, Common};
+use super::document::Document;
+use super::draft::{Body, Draft, Loaded, Unit, Wire, Written};
+use super::files::Files;
+use super::problem::{File, Findings, Problem, Span};
+use super::value::{Data, Table, Value};
+use super::{Pipeline, builtin, loading, schema};
+use indexmap::IndexMap;
+use resflow_operators::{Entry, Role, suggest};
+use serde_json::{Map, Value as Json};
+
+const MAX_DEPTH: usize = 16;
+const MAX_NODES: usize = 10_000;
+
+/// The flattened graph.
+pub(crate) struct Expansion<'a> {
+    pub(crate) pipeline: &'a Pipeline,
+    pub(crate) findings: Findings,
+    pub(crate) files: Files<'a>,
+    pub(crate) drafts: Vec<Draft>,
+    pub(crate) units: Vec<Unit>,
+    /// For each full name, of modules too, the draft that yields its columns.
+    pub(crate) names: IndexMap<String, usize>,
+}
+
+/// What the nodes of a file get from the node that uses it.
+#[derive(Clone, Default)]
+struct Scope {
+    params: Table,
+    common: Table,
+    frozen: bool,
+    loaded: Option<Loaded>,
+    depth: usize,
+}
+
+impl<'a> Expansion<'a> {
+    pub(crate) fn new(pipeline: &'a Pipeline) -> Self {
+        let (findings, files) = (Findings::default(), Files::new(pipeline));
+        Self { pipeline, findings, files, drafts: Vec::new(), units: Vec::new(), names: IndexMap::new() }
+    }
+
+    /// Returns the top file, with its params filled into its seed.
+    pub(crate) fn expand(&mut self) -> Option<Document> {
+        let (pipeline, whole) = (self.pipeline, self.findings.add_file(self.pipeline.file.clone()));
+        let mut document = Document::parse(&whole, &mut self.findings)?;
+        for assignment in &pipeline.overrides {
+            let span = self.findings.add_file(File::typed("--set", assignment));
+            self.findings.ok(document.set(&span, assignment));
+        }
+        let mut scope = Scope { frozen: pipeline.frozen, ..Scope::default() };
+        self.declare(&document.params, &Table::new(), &mut scope.params);
+        if let Some(path) = &pipeline.load {
+            let span = self.findings.add_file(File::typed("--load", &path.to_string_lossy()));
+            scope.loaded = Some(self.findings.ok(loading::open(path, "", None, &span))?);
+        }
+        for (name, fields) in &pipeline.fed {
+            let mut written = Written { span: self.findings.add_file(File::typed("feed", name)), table: Table::new() };
+            if let Some((_, Value { data: Data::Table(mut table), .. })) = document.nodes.shift_remove(name) {
+                table.retain(|key, _| key == "by");
+                written.table = self.substituted(&table, &scope.params).0;
+            }
+            self.add(Draft::new(name.clone(), written, Body::Fed(fields.clone()), &self.findings));
+        }
+        self.nodes(&document, &scope);
+        if !pipeline.collected.is_empty() {
+            let mut draft = Draft::new("(collected)".to_owned(), Written::default(), Body::Collector, &self.findings);
+            for reference in &pipeline.collected {
+                let span = self.findings.add_file(File::typed("collect", reference));
+                draft.inputs.push(Wire { written: reference.clone(), span, prefix: String::new(), age: 0 });
+            }
+            self.drafts.push(draft);
+        }
+        document.seed = document.seed.and_then(|seed| self.findings.ok(seed.substitute(&scope.params)));
+        Some(document)
+    }
+
+    /// Adds a file's params to `params`: as `given`, or else with their defaults, which may use those before them.
+    fn declare(&mut self, defaults: &Table, given: &Table, params: &mut Table) {
+        for (name, (span, default)) in defaults {
+            let value =
+                given.get(name).map(|entry| entry.1.clone()).or_else(|| self.findings.ok(default.substitute(params)));
+            params.insert(name.clone(), (span.clone(), value.unwrap_or(default.clone())));
+        }
+    }
+
+    /// The keys that are set, and whether all params could be filled in.
+    fn substituted(&mut self, table: &Table, params: &Table) -> (Table, bool) {
+        let before = self.findings.count();
+        let entry = |(key, (span, value)): (&String, &(Span, Value))| {
+            Some((key.clone(), (span.clone(), self.findings.ok(value.substitute(params))?)))
+        };
+        let table = table.iter().filter_map(entry).filter(|entry| !entry.1.1.is_unset()).collect();
+        (table, self.findings.count() == before)
+    }
+
+    fn add(&mut self, draft: Draft) {
+        self.names.insert(draft.name.clone(), self.drafts.len());
+        self.drafts.push(draft);
+    }
+
+    fn nodes(&mut self, document: &Document, scope: &Scope) {
+        for (name, (span, value)) in &document.nodes {
+            if self.drafts.len() >= MAX_NODES {
+                return self.findings.report(span.problem(format!("a pipeline may have at most {MAX_NODES} nodes")));
+            }
+            let full_name = format!("{}{name}", self.findings.file(span).prefix);
+            let mut written = Written { span: span.clone(), table: Table::new() };
+            let mut sound = false;
+            match &value.data {
+                _ if name.is_empty()
+                    || !name.chars().all(|letter| letter.is_alphanumeric() || "_-".contains(letter)) =>
+                {
+                    self.findings.report(span.problem("a node's name may have only letters, digits, `_` and `-`"));
+                }
+                Data::Table(table) => (written.table, sound) = self.substituted(table, &scope.params),
+                _ => self.findings.report(span.problem(format!("a node is a table, written `[nodes.{name}]`"))),
+            }
+            if !sound || self.node(&full_name, written.clone(), scope).is_none() {
+                self.add(Draft::new(full_name, written, Body::Broken, &self.findings));
+            }
+        }
+    }
+
+    /// `None` after reporting why the node cannot be planned.
+    fn node(&mut self, name: &str, mut written: Written, scope: &Scope) -> Option<()> {
+        let registry = &self.pipeline.registry;
+        let Some((kind, kind_span)) =
+            written.table.shift_remove("type").and_then(|(_, value)| Some((value.as_text()?.clone(), value.span)))
+        else {
+            let help = "`resflow operators` lists the types".to_owned();
+            return self.findings.ok(Err(written.span.problem("this node needs a `type`, as a text").help(help)));
+        };
+        let entry = registry.get(&kind.string);
+        let module = match (entry, builtin::find(builtin::MODULES, &kind.string)) {
+            (Some(_), _) => None,
+            (None, Some(text)) => Some(File::typed(&format!("built-in module {}", kind.string), text)),
+            (None, None) if kind.string.to_lowercase().ends_with(".toml") => {
+                let path = self.files.resolve(&self.findings, &kind.whole_span(), &kind.string, false);
+                Some(self.findings.ok(File::read(path.as_ref()).map_err(|message| kind_span.problem(message)))?)
+            }
+            (None, None) => {
+                let known = registry
+                    .entries()
+                    .iter()
+                    .map(|entry| entry.name)
+                    .chain(builtin::MODULES.iter().map(|module| module.0));
+                let help = suggest(&kind.string, known).filter(|help| help.ends_with('?'));
+                let help =
+                    help.unwrap_or("`resflow operators` lists the types; a module's path ends in `.toml`".to_owned());
+                return self
+                    .findings
+                    .ok(Err(kind_span.problem(format!("there is no operator `{}`", kind.string)).help(help)));
+            }
+        };
+        for (key, given) in &scope.common {
+            if common::is_inherited(key, &given.1.to_json(), entry) && common::keys_of(entry).any(|own| own == key) {
+                written.table.entry(key.clone()).or_insert(given.clone());
+            }
+        }
+        let (common_table, owner): (Table, _) = (
+            written.table.clone().into_iter().filter(|(key, _)| common::keys_of(entry).any(|own| own == key)).collect(),
+            format!("`{}`", kind.string),
+        );
+        let common_keys = self.check(&common::SCHEMA, &common_table, &owner, &written.span);
+        let common: Common = serde_json::from_value(common_keys.clone().unwrap_or_default().into()).unwrap_or_default();
+        let kind_name = if entry.is_none() && kind.string.contains('.') {
+            self.findings.path(&kind.whole_span(), &kind.string).display().to_string()
+        } else {
+            kind.string
+        };
+
+        let mut inner =
+            Scope { common: common_table, frozen: scope.frozen || common.learn == Some(false), ..scope.clone() };
+        if let (Some(path), None) = (&common.load, &scope.loaded) {
+            let loaded = self.findings.ok(loading::open(&path.0, name, Some(&kind_name), written.span_of("load")))?;
+            loading::fill_in(&loaded, &mut written.table);
+            inner.loaded = Some(loaded);
+        }
+        let keys = match (entry, module) {
+            (Some(entry), _) => self.operator(name, entry, &written, &common, &inner),
+            (None, module) => self.module(name, module?, &owner, &written, inner),
+        };
+        let targets = Wire::all(&written.table, "target", &self.findings);
+        self.units.push(Unit {
+            name: name.to_owned(),
+            kind: kind_name,
+            written,
+            common,
+            keys: keys?,
+            common_keys: common_keys?,
+            targets,
+        });
+        Some(())
+    }
+
+    fn check(&mut self, schema: &Json, table: &Table, owner: &str, span: &Span) -> Option<Map<String, Json>> {
+        let files = &mut self.files;
+        schema::check_keys(schema, table, (owner, span), &mut self.findings, &mut |findings, span, path, writes| {
+            files.resolve(findings, span, path, writes)
+        })
+    }
+
+    /// Reports the keys that are not `known`, and returns whether there were none.
+    fn all_known<'k>(&mut self, table: &Table, owner: &str, known: impl Iterator<Item = &'k str> + Clone) -> bool {
+        let unknown = table.iter().filter(|(key, _)| !known.clone().any(|own| own == *key));
+        let problems: Vec<Problem> =
+            unknown.map(|(key, (span, _))| schema::unknown_key(span, key, owner, known.clone())).collect();
+        problems.into_iter().map(|problem| self.findings.report(problem)).count() == 0
+    }
+
+    fn operator(
+        &mut self,
+        name: &str,
+        entry: &Entry,
+        written: &Written,
+        common: &Common,
+        scope: &Scope,
+    ) -> Option<Map<String, Json>> {
+        let (schema, owner) = ((entry.schema)().to_value(), format!("`{}`", entry.name));
+        let known = schema::properties(&schema)
+            .map(|(key, _)| key.as_str())
+            .chain(common::keys_of(Some(entry)).map(|key| -> &str { key }));
+        let all_known = self.all_known(&written.table, &owner, known);
+        let settings = self.check(&schema, &written.table, &owner, &written.span)?;
+        if entry.role == Role::Source && scope.depth > 0 {
+            return self.findings.ok(Err(written.span.problem("a module cannot have a source; it reads `${input}`")));
+        }
+        let configured =
+            (entry.configure)(settings.clone().into()).and_then(|configured| Ok((configured.needs()?, configured)));
+        let ((references, age), configured) = self.findings.ok(configured.map_err(|error| written.problem(error)))?;
+        let body = Body::Operator { entry: entry.clone(), configured };
+        let mut draft = Draft::new(name.to_owned(), written.clone(), body, &self.findings);
+        for reference in references {
+            let default = Value::from_json(&settings[reference.key], &written.span);
+            let text = written.table.get(reference.key).map_or(&default, |entry| &entry.1).as_text()?;
+            draft
+                .named
+                .push(Wire { age: reference.age, ..Wire::new(text, reference.span, &reference.name, &self.findings) });
+        }
+        // A misspelt key may be one that planning would miss, which would be a second error for one fault.
+        if !all_known
+            && (draft.inputs.is_empty() || entry.role == Role::Learner && draft.targets.is_empty())
+            && entry.role != Role::Source
+        {
+            draft.body = Body::Broken;
+        }
+        let (common, loaded) = (common.clone(), scope.loaded.clone());
+        self.add(Draft { common, settings: settings.clone(), age, frozen: scope.frozen, loaded, ..draft });
+        Some(settings)
+    }
+
+    fn module(
+        &mut self,
+        name: &str,
+        file: File,
+        owner: &str,
+        written: &Written,
+        mut scope: Scope,
+    ) -> Option<Map<String, Json>> {
+        if scope.depth == MAX_DEPTH {
+            let message = format!("modules are nested more than {MAX_DEPTH} deep; does one use itself?");
+            return self.findings.ok(Err(written.span.problem(message)));
+        }
+        let reads_input = file.text.contains("${input}");
+        let whole =
+            self.findings.add_file(File { prefix: format!("{name}/"), used_at: Some(written.span.clone()), ..file });
+        let document = Document::parse(&whole, &mut self.findings)?;
+        let known = document.params.keys().map(String::as_str).chain(common::keys_of(None).map(|key| -> &str { key }));
+        let all_known = self.all_known(&written.table, owner, known);
+        if reads_input && !written.table.contains_key("input") && !document.params.contains_key("input") {
+            return self
+                .findings
+                .ok(Err(written.span.problem(format!("{owner} needs `input`"))))
+                .filter(|_: &Map<_, _>| all_known);
+        }
+
+        let unset = (written.span.clone(), Value::from_json(&Json::Null, &written.span));
+        scope.params = common::keys_of(None)
+            .map(|key| (key.to_owned(), written.table.get(key).unwrap_or(&unset).clone()))
+            .collect();
+        self.declare(&document.params, &written.table, &mut scope.params);
+        scope.depth += 1;
+        self.nodes(&document, &scope);
+
+        let start = Span { file: whole.file, bytes: 0..0 };
+        let output = document
+            .output
+            .as_ref()
+            .ok_or_else(|| start.problem("a module needs `output`, the node whose columns it yields"));
+        let output = self.findings.ok(output.and_then(|output| output.substitute(&scope.params)))?;
+        let inner = output.as_text().map_or("", |text| &text.string);
+        let absent =
+            || output.span.problem(format!("there is no node `{inner}`")).help(suggest(inner, document.nodes.keys()));
+        let draft = self.findings.ok(self.names.get(&format!("{name}/{inner}")).copied().ok_or_else(absent))?;
+        self.names.insert(name.to_owned(), draft);
+        Some(document.params.keys().map(|key| (key.clone(), self.files.as_resolved(&scope.params[key].1))).collect())
+    }
+}

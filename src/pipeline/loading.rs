@@ -1,0 +1,117 @@
+//! The checks that keep a model from being loaded where it does not fit.
+
+use super::draft::{Draft, Loaded, name_within};
+use super::problem::{Problem, Span};
+use super::schema;
+use super::value::{Table, Value};
+use crate::store::{Model, Stored, StoredNode};
+use resflow_operators::{Context, Entry, Field};
+use serde_json::{Map, Value as Json};
+use std::path::Path;
+use std::sync::Arc;
+
+/// Opens the model for the node `unit` of type `kind`, or for the whole pipeline.
+pub(crate) fn open(path: &Path, unit: &str, kind: Option<&str>, span: &Span) -> Result<Loaded, Problem> {
+    let model = Stored::<Model>::read(path).map_err(|message| span.problem(message))?;
+    // A module's file may have moved or been renamed. Its nodes are compared one by one.
+    let described = |kind: Option<&str>| match kind {
+        None => "a whole pipeline".to_owned(),
+        Some(kind) if kind.contains('.') => "a module".to_owned(),
+        Some(kind) => format!("`{kind}`"),
+    };
+    let (stored, wanted) = (described(model.manifest.kind.as_deref()), described(kind));
+    if stored != wanted {
+        let help = if model.manifest.kind.is_none() {
+            "load it with `--load`"
+        } else {
+            "load it with `load` on a node of that type"
+        };
+        return Err(span.problem(format!("`{}` holds {stored}, not {wanted}", path.display())).help(help.to_owned()));
+    }
+    Ok(Loaded { model: Arc::new(model), unit: unit.to_owned(), span: span.clone() })
+}
+
+/// Gives a node the model's settings for the keys that it does not set.
+pub(crate) fn fill_in(loaded: &Loaded, table: &mut Table) {
+    for (key, json) in &loaded.model.manifest.keys {
+        let value = Value::from_json(json, &loaded.span);
+        if !value.is_unset() {
+            table.entry(key.clone()).or_insert((loaded.span.clone(), value));
+        }
+    }
+}
+
+/// The settings that a model stores: not the paths, whose files it no longer needs.
+pub(crate) fn without_paths(entry: &Entry, settings: &Map<String, Json>) -> Map<String, Json> {
+    let schema = (entry.schema)().to_value();
+    settings.clone().into_iter().filter(|(key, _)| !schema::is_path(&schema["properties"][key])).collect()
+}
+
+impl Draft {
+    /// Its place in the model that covers it.
+    pub(crate) fn stored(&self) -> Option<(usize, &StoredNode)> {
+        let loaded = self.loaded.as_ref()?;
+        let name = name_within(&self.name, &loaded.unit)?;
+        loaded.model.manifest.nodes.iter().enumerate().find(|(_, node)| node.name == name)
+    }
+}
+
+/// Compares a stored node with the planned one. `upstream` has the fingerprint of each input.
+pub(crate) fn check(
+    draft: &Draft,
+    stored: &StoredNode,
+    entry: &Entry,
+    context: &Context,
+    upstream: &[u64],
+) -> Result<(), Problem> {
+    let (name, written) = (&draft.name, &draft.written);
+    let refuse = |key: &str, message: String| Err(written.span_of(key).problem(message));
+    if stored.kind != entry.name {
+        return refuse("type", format!("the model's `{name}` is a `{}`, not a `{}`", stored.kind, entry.name));
+    }
+    let settings = without_paths(entry, &draft.settings);
+    // A formula's names belong to the file that it is used in, so only the rest of it is compared.
+    let names_columns = |key: &str| !draft.named.is_empty() && settings.get(key).is_some_and(Json::is_string);
+    for key in settings.keys().chain(stored.settings.keys()).filter(|key| !names_columns(key)) {
+        let said =
+            |json: Option<&Json>| json.map_or(format!("without `{key}`"), |json| format!("with `{key} = {json}`"));
+        if stored.settings.get(key) != settings.get(key) {
+            let problem = written.span_of(key).problem(format!(
+                "the model was learned {}, not {}",
+                said(stored.settings.get(key)),
+                said(settings.get(key))
+            ));
+            return Err(problem.help("a loaded model keeps its settings".to_owned()));
+        }
+    }
+    for (key, stored, given) in
+        [("input", &stored.inputs, &context.inputs), ("target", &stored.targets, &context.targets)]
+    {
+        let listed = |fields: &[Field]| {
+            fields
+                .iter()
+                .map(|field| format!("`{}` ({})", field.name, field.type_name()))
+                .collect::<Vec<_>>()
+                .join(", ")
+        };
+        let same_types = stored.iter().map(Field::type_name).eq(given.iter().map(Field::type_name));
+        let moved = |(place, field): (usize, &Field)| {
+            stored[place].name != field.name && stored.iter().any(|other| other.name == field.name)
+        };
+        if !same_types || given.iter().enumerate().any(moved) {
+            return refuse(key, format!("the model's {key} was {}, but here it is {}", listed(stored), listed(given)));
+        }
+    }
+    let differs = stored.upstream.iter().zip(upstream).position(|(stored, given)| stored != given);
+    if let Some(input) = differs.filter(|_| entry.learns || stored.fingerprint != 0) {
+        let problem = written.span_of("input").problem(format!(
+            "`{}` comes from other random weights than the model was learned on",
+            context.inputs[input].name
+        ));
+        return Err(problem.help("save and load the reservoir with it, as a module or with `--save` and `--load`; or keep its name, settings and seed".to_owned()));
+    }
+    if stored.keyed && entry.learns && (!context.keyed || context.pooled) {
+        return refuse("by", format!("the model has a `{name}` for each key, but here it has no `by`"));
+    }
+    Ok(())
+}

@@ -1,0 +1,163 @@
+//! From a pipeline file to a checked plan.
+//!
+//! The text is parsed into values that know their place ([`value`], [`document`]); params and modules are expanded into
+//! a flat list of drafts ([`expand`], [`draft`]); and the drafts are ordered, wired and typed ([`order`], [`wiring`],
+//! [`planner`]). Problems are collected all along, and reported together.
+
+pub(crate) mod builtin;
+pub(crate) mod common;
+mod document;
+mod draft;
+mod expand;
+mod files;
+mod lineage;
+mod loading;
+mod order;
+mod plan;
+mod planner;
+mod problem;
+mod resolved;
+pub(crate) mod schema;
+mod scoring;
+mod value;
+mod wiring;
+
+pub(crate) use document::top_schema;
+pub(crate) use draft::name_within;
+pub use plan::Plan;
+pub(crate) use plan::{ColumnId, Maker, PlannedNode, Saving, reference};
+
+use crate::{Error, Field, Registry, Result, Session, Summary};
+use problem::File;
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
+
+/// A pipeline file, with what a command line could add to it.
+#[derive(Clone)]
+pub struct Pipeline {
+    file: File,
+    registry: Registry,
+    overrides: Vec<String>,
+    seed: Option<u64>,
+    fed: Vec<(String, Vec<Field>)>,
+    collected: Vec<String>,
+    save: Option<PathBuf>,
+    load: Option<PathBuf>,
+    frozen: bool,
+    pub(crate) pace: Pace,
+    /// Files that the caller will write, which must not be inputs either.
+    pub(crate) further_outputs: Vec<PathBuf>,
+    /// A folder that gets every output in place of its own path.
+    pub(crate) sandbox: Option<PathBuf>,
+    /// Outputs that earlier pipelines of a test wrote to their sandboxes, by the path that they stand for.
+    pub(crate) stand_ins: Vec<(PathBuf, PathBuf)>,
+}
+
+/// How a plan is run. None of this changes a result.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Pace {
+    pub(crate) threads: Option<usize>,
+    pub(crate) batch: Option<usize>,
+    /// Whether latencies are counted work in place of time.
+    pub(crate) simulated: bool,
+}
+
+impl Pipeline {
+    /// Reads a pipeline file. Paths in it are relative to its folder.
+    pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
+        File::read(path.as_ref()).map(Self::new).map_err(Error::invalid)
+    }
+
+    /// Takes the text of a pipeline file. Paths in it are relative to the working directory.
+    pub fn from_text(text: &str) -> Self {
+        Self::new(File::typed("pipeline", text))
+    }
+
+    fn new(file: File) -> Self {
+        Self {
+            file,
+            registry: Registry::default(),
+            overrides: Vec::new(),
+            seed: None,
+            fed: Vec::new(),
+            collected: Vec::new(),
+            save: None,
+            load: None,
+            frozen: false,
+            pace: Pace::default(),
+            further_outputs: Vec::new(),
+            sandbox: None,
+            stand_ins: Vec::new(),
+        }
+    }
+
+    /// Uses these operators in place of the built-in ones.
+    pub fn registry(self, registry: Registry) -> Self {
+        Self { registry, ..self }
+    }
+
+    /// Sets a param, or a key given as `node.key`. The value is read as TOML, or else as text.
+    pub fn set(mut self, name: &str, value: impl Display) -> Self {
+        self.overrides.push(format!("{name}={value}"));
+        self
+    }
+
+    /// Replaces the file's seed.
+    pub fn seed(self, seed: u64) -> Self {
+        Self { seed: Some(seed), ..self }
+    }
+
+    /// Spreads the nodes over up to this many threads. By default, over as many as pay off.
+    pub fn threads(mut self, threads: usize) -> Self {
+        self.pace.threads = Some(threads.max(1));
+        self
+    }
+
+    /// Sets the rows in a batch. By default, as many as stay in cache.
+    pub fn batch(mut self, rows: usize) -> Self {
+        self.pace.batch = Some(rows.max(1));
+        self
+    }
+
+    /// Stores all that the pipeline has learned when the run ends.
+    pub fn save(self, path: impl Into<PathBuf>) -> Self {
+        Self { save: Some(path.into()), ..self }
+    }
+
+    /// Starts from what [`Pipeline::save`] stored.
+    pub fn load(self, path: impl Into<PathBuf>) -> Self {
+        Self { load: Some(path.into()), ..self }
+    }
+
+    /// Stops all learning.
+    pub fn frozen(self) -> Self {
+        Self { frozen: true, ..self }
+    }
+
+    /// Makes `node` a source whose rows come from [`Session::push`], in place of what the file says of it.
+    pub fn feed(mut self, node: &str, columns: impl IntoIterator<Item = Field>) -> Self {
+        self.fed.push((node.to_owned(), columns.into_iter().collect()));
+        self
+    }
+
+    /// Keeps the columns of a reference, for [`Session::push`] and [`Summary::collected`] to return.
+    pub fn collect(mut self, reference: &str) -> Self {
+        self.collected.push(reference.to_owned());
+        self
+    }
+
+    /// Checks everything that can be checked before a row is learned. It opens the sources, but writes nothing.
+    pub fn plan(&self) -> Result<Plan> {
+        planner::plan(self)
+    }
+
+    /// Plans the pipeline, builds its weights and opens its outputs.
+    pub fn start(&self) -> Result<Session> {
+        self.plan()?.start()
+    }
+
+    /// Runs the pipeline to the end of its input.
+    pub fn run(&self) -> Result<Summary> {
+        self.start()?.finish()
+    }
+}

@@ -1,0 +1,104 @@
+//! A checked plan.
+
+use super::Pace;
+use super::draft::Written;
+use super::lineage::Lineage;
+use super::problem::Findings;
+use crate::store::{Model, Stored};
+use crate::{Error, ErrorKind, Result, Session};
+use resflow_operators::{Configured, Context, Field, Listing, Role, Scoring, Shape};
+use serde_json::{Map, Value as Json};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+/// One output of a planned node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct ColumnId {
+    pub(crate) node: usize,
+    pub(crate) column: usize,
+}
+
+/// What a planned node is built from.
+pub(crate) enum Maker {
+    Operator(Box<dyn Configured>),
+    Scorer(Scoring),
+    Fed,
+    Collector,
+}
+
+pub(crate) struct PlannedNode {
+    pub(crate) name: String,
+    pub(crate) kind: &'static str,
+    pub(crate) role: Role,
+    /// Its own keys, with defaults and without paths.
+    pub(crate) settings: Map<String, Json>,
+    /// What it is given: its inputs, the columns that its keys name, its targets, and its keys.
+    pub(crate) inputs: Vec<ColumnId>,
+    pub(crate) context: Context,
+    pub(crate) shape: Shape,
+    /// The node at which its stream starts.
+    pub(crate) stream: usize,
+    /// The column with the keys of its rows.
+    pub(crate) key: Option<ColumnId>,
+    /// For each output.
+    pub(crate) lineage: Vec<Lineage>,
+    /// Of its own random weights and those upstream; 0 if it has none.
+    pub(crate) fingerprint: u64,
+    pub(crate) written: Written,
+    /// The model that it starts from, and its place there.
+    pub(crate) stored: Option<(Arc<Stored<Model>>, usize)>,
+}
+
+/// A model to write when the run ends.
+pub(crate) struct Saving {
+    pub(crate) path: PathBuf,
+    /// The full name of the node or module; empty for the whole pipeline.
+    pub(crate) unit: String,
+    pub(crate) kind: Option<String>,
+    pub(crate) keys: Map<String, Json>,
+}
+
+/// A pipeline that has passed every check, with its sources open.
+pub struct Plan {
+    /// Sources first, and each node after those that it reads.
+    pub(crate) nodes: Vec<PlannedNode>,
+    pub(crate) makers: Vec<Maker>,
+    pub(crate) savings: Vec<Saving>,
+    pub(crate) pace: Pace,
+    pub(crate) resolved: String,
+    pub(crate) notes: Vec<String>,
+    /// Each output's own path, and where it really goes.
+    pub(crate) outputs: Vec<(PathBuf, PathBuf)>,
+    pub(crate) expectations: Option<super::value::Value>,
+    pub(crate) findings: Findings,
+    pub(crate) planning: std::time::Duration,
+}
+
+impl Plan {
+    /// Builds the weights and opens the outputs.
+    pub fn start(self) -> Result<Session> {
+        Session::new(self)
+    }
+
+    /// The pipeline file with all params and defaults filled in. It gives the same results from any folder.
+    pub fn resolved(&self) -> &str {
+        &self.resolved
+    }
+
+    pub(crate) fn field(&self, id: ColumnId) -> &Field {
+        &self.nodes[id.node].shape.outputs[id.column]
+    }
+
+    /// An operator's error before any row, shown at its place in the file.
+    pub(crate) fn invalid(&self, node: usize, error: resflow_operators::Error) -> Error {
+        Error::rendered(ErrorKind::Invalid, self.findings.render(&self.nodes[node].written.problem(error)))
+    }
+}
+
+/// The shortest reference to a column.
+pub(crate) fn reference(nodes: &[PlannedNode], id: ColumnId) -> String {
+    let (node, outputs) = (&nodes[id.node], &nodes[id.node].shape.outputs);
+    let is_only_main =
+        outputs.iter().enumerate().all(|(column, field)| (field.listing == Listing::Main) == (column == id.column));
+    if is_only_main { node.name.clone() } else { format!("{}.{}", node.name, outputs[id.column].name) }
+}

@@ -1,0 +1,359 @@
+//! Plans the drafts one by one: their columns, streams, keys and lineage.
+
+use super::common::By;
+use super::draft::{Body, Draft, Written};
+use super::expand::Expansion;
+use super::lineage::Lineage;
+use super::order::Guard;
+use super::problem::{File, Problem};
+use super::wiring::{Selected, find_field};
+use super::{ColumnId, Maker, Pipeline, Plan, PlannedNode, Saving, loading, reference, resolved};
+use crate::Result;
+use resflow_operators::{Context, Listing, Origin, Role, Shape, Type, suggest};
+use std::time::Instant;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+pub(crate) struct Planner<'a> {
+    pub(crate) graph: Expansion<'a>,
+    pub(crate) nodes: Vec<PlannedNode>,
+    pub(crate) makers: Vec<Maker>,
+    /// For each draft, its node, unless planning it failed.
+    pub(crate) planned: Vec<Option<usize>>,
+    pub(crate) notes: Vec<String>,
+    seed: u64,
+}
+
+/// The columns that a draft reads.
+struct Wired {
+    /// Those of `input`, and then those that its keys name.
+    inputs: Vec<Selected>,
+    /// Only a learner is given its targets.
+    targets: Vec<Selected>,
+    key: Option<ColumnId>,
+}
+
+pub(crate) fn plan(pipeline: &Pipeline) -> Result<Plan> {
+    let (started, mut graph) = (Instant::now(), Expansion::new(pipeline));
+    let document = graph.expand().ok_or_else(|| graph.findings.error())?;
+    let whole_seed = |seed: &super::value::Value| {
+        seed.to_json().as_u64().ok_or_else(|| seed.span.problem("`seed` must be a whole number of at least 0"))
+    };
+    let seed =
+        pipeline.seed.or(document.seed.as_ref().and_then(|seed| graph.findings.ok(whole_seed(seed)))).unwrap_or(1);
+    let (order, guards) = graph.order();
+    let mut drafts: Vec<_> = std::mem::take(&mut graph.drafts).into_iter().map(Some).collect();
+    let mut planner = Planner {
+        graph,
+        nodes: Vec::new(),
+        makers: Vec::new(),
+        planned: vec![None; drafts.len()],
+        notes: Vec::new(),
+        seed,
+    };
+    for index in order {
+        let draft = drafts[index].take().expect("each draft is ordered once");
+        planner.planned[index] = planner.add(draft, &guards[index]);
+    }
+    planner.add_scorers();
+    planner.select_outputs();
+    let savings = planner.savings();
+
+    let Planner { mut graph, nodes, makers, notes, .. } = planner;
+    graph.files.check(nodes.iter().flat_map(|node| node.shape.reads.clone()), &mut graph.findings);
+    if nodes.is_empty() && graph.findings.count() == 0 {
+        graph.findings.report(super::problem::Span::default().problem("a pipeline needs at least one node"));
+    }
+    if graph.findings.count() > 0 {
+        return Err(graph.findings.error());
+    }
+    Ok(Plan {
+        nodes,
+        makers,
+        savings,
+        pace: pipeline.pace,
+        resolved: resolved::text(&graph, &document, seed),
+        notes,
+        outputs: graph.files.outputs.into_iter().map(|(_, own, used)| (own, used)).collect(),
+        expectations: document.expect,
+        findings: graph.findings,
+        planning: started.elapsed(),
+    })
+}
+
+impl Planner<'_> {
+    pub(crate) fn lineage(&self, id: ColumnId) -> &Lineage {
+        &self.nodes[id.node].lineage[id.column]
+    }
+
+    pub(crate) fn refuse<T>(&mut self, problem: Problem) -> Option<T> {
+        self.graph.findings.ok(Err(problem))
+    }
+
+    fn wire(&mut self, draft: &Draft, guards: &[Guard]) -> Option<Wired> {
+        let (accepts, role) = match &draft.body {
+            Body::Operator { entry, .. } => (entry.accepts, Some(entry.role)),
+            _ => (Type::ALL, None),
+        };
+        let (inputs, named) = (self.inputs(draft, accepts, guards), self.select_each(&draft.named));
+        let targets = self.targets(&draft.targets, draft.stored().map(|stored| stored.1));
+        let by = self.select_each(draft.by.as_slice().get(..usize::from(!draft.is_source())).unwrap_or_default());
+        let (inputs, targets, by) = ([inputs?, named?].concat(), targets?, by?);
+        if let Body::Operator { entry, .. } = &draft.body {
+            let lacking = match role {
+                Some(Role::Source) => None,
+                _ if draft.inputs.is_empty() && !accepts.is_empty() => Some("`input`"),
+                _ if inputs.is_empty() => Some("to read at least one column"),
+                Some(Role::Learner) if draft.targets.is_empty() && draft.stored().is_none() => {
+                    Some("`target`, or a model to `load`")
+                }
+                _ => None,
+            };
+            if let Some(lacking) = lacking {
+                return self.refuse(draft.written.span.problem(format!("`{}` needs {lacking}", entry.name)));
+            }
+        }
+        by.iter().for_each(|by| self.check_type(by, &[Type::Symbol, Type::Text, Type::Number], "a key"));
+        let targets = if role == Some(Role::Learner) { targets } else { Vec::new() };
+        self.check_leaks(&inputs, &targets);
+        let all: Vec<_> = inputs.iter().chain(&targets).chain(&by).collect();
+        self.check_one_stream(&all)?;
+
+        let mut keys = all.iter().filter_map(|column| Some((column, self.nodes[column.id.node].key?)));
+        let inherited = keys.next().map(|first| first.1);
+        if let Some((column, other)) =
+            keys.find(|other| Some(other.1) != inherited).filter(|_| by.is_empty() && role != Some(Role::Sink))
+        {
+            let message = format!(
+                "this is keyed by `{}`, and an earlier input by `{}`",
+                reference(&self.nodes, other),
+                reference(&self.nodes, inherited?)
+            );
+            return self.refuse(column.span.problem(message).help("choose one with `by`".to_owned()));
+        }
+        Some(Wired { key: by.first().map(|by| by.id).or(inherited), inputs, targets })
+    }
+
+    pub(crate) fn check_one_stream(&mut self, columns: &[&Selected]) -> Option<()> {
+        let stream = |column: &Selected| self.nodes[column.id.node].stream;
+        let Some(other) = columns.iter().find(|column| stream(column) != stream(columns[0])) else { return Some(()) };
+        let [(first, its), (second, theirs)] =
+            [columns[0], other].map(|column| (reference(&self.nodes, column.id), &self.nodes[stream(column)].name));
+        let problem =
+            other.span.problem(format!("`{second}` has the rows of `{theirs}`, but `{first}` has those of `{its}`"));
+        self.refuse(
+            problem.help(
+                "a node that changes the rows carries its inputs along: list the column there, and read it from there"
+                    .to_owned(),
+            ),
+        )
+    }
+
+    /// Plans one draft, and returns its node.
+    fn add(&mut self, mut draft: Draft, guards: &[Guard]) -> Option<usize> {
+        let (index, Wired { inputs, targets, mut key }) = (self.nodes.len(), self.wire(&draft, guards)?);
+        let stored = draft.stored().map(|(place, stored)| (place, stored.targets.clone(), stored.fingerprint));
+        let mut context = Context {
+            seed: xxh3_64_with_seed(draft.name.as_bytes(), self.seed),
+            inputs: self.fields(&inputs),
+            targets: stored
+                .as_ref()
+                .filter(|_| targets.is_empty())
+                .map_or_else(|| self.fields(&targets), |stored| stored.1.clone()),
+            labelled: !targets.is_empty(),
+            keyed: key.is_some(),
+            pooled: matches!(draft.common.by, Some(By::Pooled(_))),
+            frozen: draft.frozen,
+            live: inputs.first().is_some_and(|input| self.nodes[input.id.node].context.live),
+            key_column: draft
+                .by
+                .as_ref()
+                .filter(|_| draft.is_source())
+                .map(|by| by.written.trim_start_matches(&format!("{}.", draft.name)).to_owned()),
+            used: Vec::new(),
+        };
+        let upstream: Vec<_> = inputs.iter().map(|input| self.lineage(input.id).fingerprint).collect();
+        let (kind, role, settings, shape, maker) = match std::mem::replace(&mut draft.body, Body::Broken) {
+            Body::Broken => return None,
+            Body::Collector => ("collect", Role::Sink, Default::default(), Shape::default(), Maker::Collector),
+            Body::Fed(mut fields) => {
+                // As with `read`, only a single column is the main one.
+                if fields.iter().filter(|field| field.listing == Listing::Main).count() > 1 {
+                    fields
+                        .iter_mut()
+                        .filter(|field| field.listing == Listing::Main)
+                        .for_each(|field| field.listing = Listing::Listed);
+                }
+                ("feed", Role::Source, Default::default(), Shape { live: true, ..Shape::new(fields) }, Maker::Fed)
+            }
+            Body::Operator { entry, mut configured } => {
+                if let Some((_, stored)) = draft.stored() {
+                    self.graph.findings.ok(loading::check(&draft, stored, &entry, &context, &upstream))?;
+                }
+                let shape =
+                    self.graph.findings.ok(configured.plan(&context).map_err(|error| draft.written.problem(error)))?;
+                self.check_stored(&draft, entry.learns, shape.seeded)?;
+                (
+                    entry.name,
+                    entry.role,
+                    loading::without_paths(&entry, &draft.settings),
+                    shape,
+                    Maker::Operator(configured),
+                )
+            }
+        };
+        context.live |= shape.live;
+        context.keyed &= role != Role::Sink;
+        let given =
+            inputs.iter().chain(&targets).map(|column| column.id).chain(key.filter(|_| context.keyed)).collect();
+        if let (Some(name), Some(by)) = (&context.key_column, &draft.by) {
+            let absent = || {
+                by.span
+                    .problem(format!("`{}` has no column `{name}`", draft.name))
+                    .help(suggest(name, shape.outputs.iter().map(|field| &field.name)))
+            };
+            key = Some(ColumnId {
+                node: index,
+                column: self.graph.findings.ok(find_field(&shape.outputs, name).ok_or_else(absent))?,
+            });
+        } else if shape.new_stream {
+            key = (context.keyed && !context.pooled).then(|| ColumnId { node: index, column: shape.outputs.len() - 1 });
+        }
+
+        let own_weights = || {
+            let contents: Vec<_> =
+                shape.reads.iter().map(|path| xxh3_64_with_seed(&std::fs::read(path).unwrap_or_default(), 0)).collect();
+            xxh3_64_with_seed(
+                format!("{kind} {} {upstream:?} {contents:?}", serde_json::json!(settings)).as_bytes(),
+                context.seed,
+            )
+        };
+        let fingerprint =
+            stored.as_ref().map_or_else(|| if shape.seeded { own_weights() } else { 0 }, |stored| stored.2);
+        let lineage = (0..shape.outputs.len()).map(|column| {
+            let origin = shape.outputs[column].origin;
+            let lineage =
+                self.derive(ColumnId { node: index, column }, origin, &inputs, &targets, draft.age, fingerprint);
+            if shape.new_stream { lineage.in_new_stream() } else { lineage }
+        });
+        let lineage =
+            lineage.map(|lineage| if role == Role::Learner { lineage.in_own_terms() } else { lineage }).collect();
+        let stream =
+            inputs.first().filter(|_| !shape.new_stream).map_or(index, |input| self.nodes[input.id.node].stream);
+        let stored = draft.loaded.map(|loaded| loaded.model).zip(stored.map(|stored| stored.0));
+        let (name, written) = (draft.name, draft.written);
+        self.nodes.push(PlannedNode {
+            name,
+            kind,
+            role,
+            settings,
+            inputs: given,
+            context,
+            shape,
+            stream,
+            key,
+            lineage,
+            fingerprint,
+            written,
+            stored,
+        });
+        self.makers.push(maker);
+        Some(index)
+    }
+
+    /// The lineage of one output. A learner knows its targets up to the row before.
+    fn derive(
+        &self,
+        id: ColumnId,
+        origin: Origin,
+        inputs: &[Selected],
+        targets: &[Selected],
+        age: usize,
+        own: u64,
+    ) -> Lineage {
+        let inputs = match origin {
+            Origin::Carried(input) => return self.lineage(inputs[input].id).clone(),
+            Origin::Input(input) => &inputs[input..=input],
+            Origin::All => inputs,
+        };
+        let parents = inputs.iter().map(|input| (self.lineage(input.id), input.age.saturating_add(age)));
+        let mut lineage =
+            Lineage::new(id, parents.clone().chain(targets.iter().map(|target| (self.lineage(target.id), 1))));
+        let upstream = parents.map(|parent| parent.0.fingerprint).filter(|&fingerprint| fingerprint != 0);
+        lineage.fingerprint = upstream.fold(own, |all, next| xxh3_64_with_seed(&next.to_le_bytes(), all));
+        lineage
+    }
+
+    /// A node that has something to learn or to draw must be in the model that covers it, and only then be frozen.
+    fn check_stored(&mut self, draft: &Draft, learns: bool, seeded: bool) -> Option<()> {
+        match &draft.loaded {
+            Some(loaded) if draft.stored().is_none() && (learns || seeded) => {
+                let help = suggest(&draft.name, loaded.model.manifest.nodes.iter().map(|node| &node.name));
+                self.refuse(loaded.span.problem(format!("the model has nothing for `{}`", draft.name)).help(help))
+            }
+            None if draft.frozen && learns => {
+                let problem = draft
+                    .written
+                    .span_of("learn")
+                    .problem(format!("`{}` is frozen, but has no model to load", draft.name));
+                self.refuse(problem.help("it would never learn anything; give it `load`, or use `--load`".to_owned()))
+            }
+            _ => Some(()),
+        }
+    }
+
+    /// Tells each node which of its outputs anything reads.
+    fn select_outputs(&mut self) {
+        self.nodes.iter_mut().for_each(|node| node.context.used = vec![false; node.shape.outputs.len()]);
+        for id in self.nodes.iter().flat_map(|node| node.inputs.clone()).collect::<Vec<_>>() {
+            self.nodes[id.node].context.used[id.column] = true;
+        }
+        for (node, maker) in self.nodes.iter().zip(&mut self.makers) {
+            if let Maker::Operator(configured) = maker {
+                self.graph
+                    .findings
+                    .ok(configured.select(&node.context.used).map_err(|error| node.written.problem(error)));
+            }
+        }
+    }
+
+    fn savings(&mut self) -> Vec<Saving> {
+        let mut savings = Vec::new();
+        for unit in &self.graph.units {
+            let Some(path) = &unit.common.save else { continue };
+            let keys = match self.graph.pipeline.registry.get(&unit.kind) {
+                Some(entry) => loading::without_paths(entry, &unit.keys),
+                None => self.graph.files.without_paths(&unit.keys),
+            };
+            savings.push(Saving { path: path.0.clone(), unit: unit.name.clone(), kind: Some(unit.kind.clone()), keys });
+        }
+        if let Some(path) = &self.graph.pipeline.save {
+            let span = self.graph.findings.add_file(File::typed("--save", &path.to_string_lossy()));
+            let path = self.graph.files.resolve(&self.graph.findings, &span, &path.to_string_lossy(), true).into();
+            savings.push(Saving { path, unit: String::new(), kind: None, keys: Default::default() });
+        }
+        savings
+    }
+}
+
+impl PlannedNode {
+    /// A node that takes `inputs`, yields nothing, and was written in no file.
+    pub(crate) fn scorer(name: String, inputs: Vec<ColumnId>, stream: usize, written: Written) -> Self {
+        let (context, shape) = (Context::default(), Shape { cost: 20.0, ..Shape::default() });
+        let (settings, lineage) = (Default::default(), Vec::new());
+        Self {
+            name,
+            kind: "score",
+            role: Role::Sink,
+            settings,
+            inputs,
+            context,
+            shape,
+            stream,
+            key: None,
+            lineage,
+            fingerprint: 0,
+            written,
+            stored: None,
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! A plan as text, DOT or Mermaid.
+
+use super::{some_of, wrapped};
+use crate::Plan;
+use crate::pipeline::{PlannedNode, reference};
+use crate::runtime::schedule;
+use indexmap::IndexSet;
+use resflow_operators::{Listing, Role};
+use std::fmt::Write;
+
+/// How to draw a graph.
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub(crate) enum Format {
+    Text,
+    Dot,
+    Mermaid,
+}
+
+fn reads(plan: &Plan, node: &PlannedNode) -> String {
+    let names =
+        |range: std::ops::Range<usize>| some_of(node.inputs[range].iter().map(|&id| reference(&plan.nodes, id)), 12);
+    let (inputs, targets) = (node.context.inputs.len(), node.context.targets.len());
+    let mut text = match node.kind {
+        "score" => format!(" of {} against {}", names(0..1), names(1..2)),
+        _ if inputs > 0 => format!(" of {}", names(0..inputs)),
+        _ => String::new(),
+    };
+    if node.context.labelled {
+        _ = write!(text, ", target {}", names(inputs..inputs + targets));
+    }
+    if let Some(key) = node.key.filter(|_| !node.context.pooled && node.role != Role::Sink) {
+        _ = write!(text, ", by {}", reference(&plan.nodes, key));
+    }
+    text
+}
+
+pub(crate) fn draw(plan: &Plan, format: Format) -> String {
+    let mut text = match format {
+        Format::Text => format!("batches of up to {} rows\n", schedule::batch_rows(plan)),
+        Format::Dot => "digraph pipeline {\n  rankdir=LR;\n  node [shape=box];\n".to_owned(),
+        Format::Mermaid => "flowchart LR\n".to_owned(),
+    };
+    for (stage, thread) in schedule::stages(plan).into_iter().zip(1..) {
+        _ = match format {
+            Format::Text => writeln!(text, "thread {thread}"),
+            Format::Dot => writeln!(text, "  subgraph cluster_{thread} {{\n    label=\"thread {thread}\";"),
+            Format::Mermaid => writeln!(text, "  subgraph thread{thread} [thread {thread}]"),
+        };
+        for (index, node) in stage.clone().zip(&plan.nodes[stage]) {
+            // A scorer's name may hold a column's, which can be any text.
+            let (name, kind) = (
+                node.name.replace(|letter: char| !letter.is_alphanumeric() && !"_-/.@ ".contains(letter), "_"),
+                node.kind,
+            );
+            _ = match format {
+                Format::Text => {
+                    writeln!(text, "{}", wrapped(&format!("  {}: {kind}{}", node.name, reads(plan, node)), 6))
+                }
+                Format::Dot => writeln!(text, "    n{index} [label=\"{name}\\n{kind}\"];"),
+                Format::Mermaid => writeln!(text, "    n{index}[\"{name}<br>{kind}\"]"),
+            };
+        }
+        text += match format {
+            Format::Text => "",
+            Format::Dot => "  }\n",
+            Format::Mermaid => "  end\n",
+        };
+    }
+    let edges =
+        plan.nodes.iter().enumerate().flat_map(|(index, node)| node.inputs.iter().map(move |id| (id.node, index)));
+    for (from, to) in edges.collect::<IndexSet<_>>() {
+        _ = match format {
+            Format::Text => Ok(()),
+            Format::Dot => writeln!(text, "  n{from} -> n{to};"),
+            Format::Mermaid => writeln!(text, "  n{from} --> n{to}"),
+        };
+    }
+    if matches!(format, Format::Dot) { text + "}\n" } else { text }
+}
+
+/// What `check` says of a sound plan: each node's columns, and the source columns behind each learner.
+pub(crate) fn explain(plan: &Plan) -> String {
+    let mut lines = Vec::new();
+    for node in plan.nodes.iter().filter(|node| node.kind != "score") {
+        lines.push(wrapped(&format!("{}: {}{}", node.name, node.kind, reads(plan, node)), 6));
+        let outputs = node.shape.outputs.iter().filter(|field| field.listing != Listing::Extra);
+        let outputs = some_of(outputs.map(|field| format!("{} ({})", field.name, field.type_name())), 200);
+        lines.extend((!outputs.is_empty()).then(|| wrapped(&format!("  yields {outputs}"), 6)));
+        if node.role == Role::Learner {
+            let mut ages = std::collections::BTreeMap::new();
+            for (id, age) in node.inputs[..node.context.inputs.len()]
+                .iter()
+                .flat_map(|id| plan.nodes[id.node].lineage[id.column].ancestors())
+            {
+                ages.entry(id).and_modify(|known| *known = age.min(*known)).or_insert(age);
+            }
+            let sources = ages.into_iter().filter(|(id, _)| plan.nodes[id.node].role == Role::Source);
+            let sources = sources.map(|(id, age)| {
+                reference(&plan.nodes, id) + &if age > 0 { format!(" (lag {age})") } else { String::new() }
+            });
+            lines.push(wrapped(&format!("  learns from {}", some_of(sources, 200)), 6));
+        }
+    }
+    lines.extend(plan.notes.iter().map(|note| wrapped(&format!("note: {note}"), 6)));
+    lines.join("\n") + "\n"
+}

@@ -1,0 +1,101 @@
+//! The result of a run.
+
+use crate::Rows;
+use hdrhistogram::Histogram;
+use indexmap::IndexMap;
+use resflow_operators::{Facts, Score};
+use serde::Serialize;
+use std::time::Duration;
+
+/// The result of a run. It displays as a table, and serialises as the JSON of `--summary`.
+#[derive(Clone, Debug, Serialize)]
+pub struct Summary {
+    /// The rows that the sources gave.
+    pub rows: u64,
+    /// The time for planning and for building the weights.
+    pub setup_seconds: f64,
+    /// The time for streaming.
+    pub seconds: f64,
+    /// By the name of the node that was scored.
+    pub scores: IndexMap<String, Score>,
+    /// By node, and under [`Latency::SOURCE_TO_SINK`] for the whole way.
+    pub latency: IndexMap<String, Latency>,
+    /// What nodes have counted, such as missing values and leaves.
+    #[serde(serialize_with = "whole_where_possible")]
+    pub facts: IndexMap<String, Facts>,
+    /// What the user should know.
+    pub notes: Vec<String>,
+    /// The columns of [`Pipeline::collect`](crate::Pipeline::collect) that no earlier call returned.
+    #[serde(skip)]
+    pub collected: Rows,
+}
+
+fn whole_where_possible<S: serde::Serializer>(
+    facts: &IndexMap<String, Facts>,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    let json = |value: f64| if value.fract() == 0.0 { serde_json::Value::from(value as i64) } else { value.into() };
+    serializer.collect_map(facts.iter().map(|(node, facts)| {
+        (node, facts.iter().map(|(name, &value)| (name, json(value))).collect::<IndexMap<_, _>>())
+    }))
+}
+
+impl Summary {
+    pub(crate) fn new(rows: u64, setup: Duration, streaming: Duration, notes: Vec<String>) -> Self {
+        let (scores, latency, facts, collected) = Default::default();
+        Self {
+            rows,
+            setup_seconds: setup.as_secs_f64(),
+            seconds: streaming.as_secs_f64(),
+            scores,
+            latency,
+            facts,
+            notes,
+            collected,
+        }
+    }
+
+    pub(crate) fn add_score(&mut self, name: &str, score: Score) {
+        if score.probable_class {
+            self.notes.push(format!("the target of `{name}` has only two values; if they are classes, make it a symbol, as with `types` on `read`"));
+        }
+        self.scores.insert(name.to_owned(), score);
+    }
+}
+
+/// How long single rows took, in microseconds.
+#[derive(Clone, Debug, Serialize)]
+pub struct Latency {
+    /// The median.
+    pub p50_us: f64,
+    /// The 99th percentile.
+    pub p99_us: f64,
+    /// The 99.9th percentile.
+    pub p999_us: f64,
+    /// The slowest row that was timed.
+    pub max_us: f64,
+    /// A node's time altogether.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub busy_seconds: Option<f64>,
+    /// In nanoseconds.
+    #[serde(skip)]
+    pub histogram: Histogram<u64>,
+}
+
+impl Latency {
+    /// The name under which [`Summary::latency`] has the time from source to sink, with the wait for the row's batch.
+    pub const SOURCE_TO_SINK: &str = "source_to_sink";
+
+    pub(crate) fn new(histogram: &Histogram<u64>, busy: Option<Duration>) -> Self {
+        let [p50_us, p99_us, p999_us, max_us] =
+            [0.5, 0.99, 0.999, 1.0].map(|quantile| histogram.value_at_quantile(quantile) as f64 / 1e3);
+        Self {
+            p50_us,
+            p99_us,
+            p999_us,
+            max_us,
+            busy_seconds: busy.map(|busy| busy.as_secs_f64()),
+            histogram: histogram.clone(),
+        }
+    }
+}

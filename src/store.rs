@@ -1,0 +1,144 @@
+//! The one format of stored state: a sequence of MessagePack values with named fields.
+//!
+//! A header with the format version and a checksum comes first, then a manifest, and then the weights and states to
+//! which the manifest points. They are decoded straight from the file's bytes, so loading holds no third copy.
+
+use atomic_write_file::AtomicWriteFile;
+use resflow_operators::Field;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value as Json};
+use std::io::Write;
+use std::ops::Range;
+use std::path::Path;
+use xxhash_rust::xxh3::{Xxh3, xxh3_64};
+
+const FORMAT: &str = "resflow";
+const VERSION: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+struct Header {
+    format: String,
+    version: u32,
+    content: String,
+    /// XXH3 of all that follows the header.
+    checksum: u64,
+}
+
+/// A kind of stored state.
+pub(crate) trait Manifest: Serialize + DeserializeOwned {
+    const CONTENT: &'static str;
+}
+
+/// Where some bytes lie, counted from the end of the manifest.
+pub(crate) type Blob = Range<usize>;
+
+/// What was learned by a node, a module or a whole pipeline.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Model {
+    /// The version of resflow that wrote it.
+    pub(crate) written_by: String,
+    /// The `type` of the node or module; `None` for a whole pipeline.
+    pub(crate) kind: Option<String>,
+    /// The keys that the node or module was given.
+    pub(crate) keys: Map<String, Json>,
+    pub(crate) nodes: Vec<StoredNode>,
+}
+
+impl Manifest for Model {
+    const CONTENT: &str = "model";
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct StoredNode {
+    /// Within the module or pipeline; empty for a single node.
+    pub(crate) name: String,
+    pub(crate) kind: String,
+    pub(crate) settings: Map<String, Json>,
+    pub(crate) inputs: Vec<Field>,
+    pub(crate) targets: Vec<Field>,
+    pub(crate) keyed: bool,
+    /// Of the random weights behind each input; 0 where there are none.
+    pub(crate) upstream: Vec<u64>,
+    /// Of its own random weights.
+    pub(crate) fingerprint: u64,
+    pub(crate) weights: Blob,
+    pub(crate) state: Blob,
+}
+
+/// Stored state that is being put together.
+#[derive(Default)]
+pub(crate) struct Writer {
+    blobs: Vec<Vec<u8>>,
+    length: usize,
+}
+
+impl Writer {
+    pub(crate) fn add(&mut self, bytes: Vec<u8>) -> Blob {
+        self.length += bytes.len();
+        let blob = self.length - bytes.len()..self.length;
+        self.blobs.push(bytes);
+        blob
+    }
+
+    pub(crate) fn write<M: Manifest>(&self, manifest: &M, out: &mut impl Write) -> std::io::Result<()> {
+        let manifest = rmp_serde::to_vec_named(manifest).map_err(std::io::Error::other)?;
+        let (parts, mut hasher) = (std::iter::once(&manifest).chain(&self.blobs), Xxh3::new());
+        parts.clone().for_each(|part| hasher.update(part));
+        let header =
+            Header { format: FORMAT.into(), version: VERSION, content: M::CONTENT.into(), checksum: hasher.digest() };
+        out.write_all(&rmp_serde::to_vec_named(&header).map_err(std::io::Error::other)?)?;
+        parts.into_iter().try_for_each(|part| out.write_all(part))
+    }
+}
+
+/// Replaces a file in one step, or leaves it as it was. Devices and pipes are written directly.
+pub(crate) fn replace(path: &Path, write: impl FnOnce(&mut dyn Write) -> std::io::Result<()>) -> Result<(), String> {
+    let written = || {
+        if path.metadata().is_ok_and(|found| !found.is_file()) {
+            return write(&mut std::fs::File::create(path)?);
+        }
+        let mut file = AtomicWriteFile::open(path.canonicalize().as_deref().unwrap_or(path))?;
+        write(&mut file)?;
+        file.commit()
+    };
+    written().map_err(|error| format!("cannot write `{}`: {error}", path.display()))
+}
+
+/// Stored state whose checksum is right.
+pub(crate) struct Stored<M> {
+    pub(crate) manifest: M,
+    bytes: Vec<u8>,
+    blobs: usize,
+}
+
+impl<M: Manifest> Stored<M> {
+    pub(crate) fn read(path: &Path) -> Result<Self, String> {
+        let stored = std::fs::read(path).map_err(|error| error.to_string()).and_then(Self::parse);
+        stored.map_err(|cause| format!("cannot load `{}`: {cause}", path.display()))
+    }
+
+    pub(crate) fn parse(bytes: Vec<u8>) -> Result<Self, String> {
+        let mut rest = &bytes[..];
+        let header = rmp_serde::from_read::<_, Header>(&mut rest).ok().filter(|header| header.format == FORMAT);
+        let header = header.ok_or(format!("it is not a resflow {}", M::CONTENT))?;
+        if header.version != VERSION {
+            return Err(format!(
+                "it has format {}, and this resflow reads format {VERSION}; a newer one may open it",
+                header.version
+            ));
+        }
+        if header.content != M::CONTENT {
+            return Err(format!("it is a {}, not a {}", header.content, M::CONTENT));
+        }
+        if header.checksum != xxh3_64(rest) {
+            return Err("it is damaged or cut short: its checksum is wrong".to_owned());
+        }
+        let manifest = rmp_serde::from_read(&mut rest).map_err(|error| format!("it is damaged: {error}"))?;
+        Ok(Self { manifest, blobs: bytes.len() - rest.len(), bytes })
+    }
+
+    pub(crate) fn blob(&self, blob: &Blob) -> &[u8] {
+        self.bytes[self.blobs..].get(blob.clone()).unwrap_or_default()
+    }
+}
