@@ -16,6 +16,7 @@ mod error;
 mod pipeline;
 mod report;
 mod runtime;
+mod snapshot;
 mod store;
 
 pub use error::{Error, ErrorKind, Result};

@@ -34,15 +34,6 @@ pub enum Task {
 }
 
 impl Task {
-    /// The values that a prediction needs to express `label`.
-    #[inline]
-    pub(crate) fn outputs(self, label: f64) -> usize {
-        match self {
-            Self::Regression => 1,
-            Self::Classification => label as usize + 1,
-        }
-    }
-
     /// What the given output should have been: classes are learned one-hot.
     #[inline]
     pub(crate) fn wanted(self, label: f64, output: usize) -> f64 {

@@ -12,6 +12,7 @@ pub mod matrix;
 pub mod moments;
 pub mod nlms;
 pub mod page_hinkley;
+pub mod perceptron;
 pub mod random;
 pub mod reservoir;
 mod spectral;

@@ -19,11 +19,10 @@ const BIAS_SHARE: f64 = 0.25;
 const SYMBOL_SHARE: f64 = 0.5;
 
 /// Linear outputs, called heads, that share the statistics of their features.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Nlms {
     count: f32,
     mean_norm: f32,
-    width: usize,
     /// μ, σ², and then each head's weights.
     vectors: Vec<f32>,
     heads: Vec<Head>,
@@ -38,47 +37,45 @@ struct Head {
 /// What a prediction leaves for the learning step.
 #[derive(Clone, Default)]
 pub struct Pass {
-    /// The value of each head.
-    pub outputs: Vec<f64>,
-    slopes: Vec<f32>,
+    /// Each head's value, and the part of it that is w·(x − μ).
+    heads: Vec<(f64, f32)>,
     centred: Vec<f32>,
 }
 
-impl Nlms {
-    /// Zero weights, for features of the padded `width`.
-    pub fn new(width: usize) -> Self {
-        Self { count: 0.0, mean_norm: 0.0, width, vectors: vec![0.0; 2 * width], heads: Vec::new() }
+impl Pass {
+    /// The value of a head.
+    #[inline]
+    pub fn output(&self, head: usize) -> f64 {
+        self.heads[head].0
     }
+}
 
+impl Nlms {
     /// Computes `heads` outputs into `pass`. Heads that were never asked for start at zero.
     pub fn predict(&mut self, features: Features, heads: usize, pass: &mut Pass) {
         vectorized!(simd => self.predict_with(simd, features, heads, pass));
     }
 
     /// Learns from the row that `pass` was computed for. `lesson` gives a head's wanted value and its η.
-    pub fn learn(&mut self, symbols: &[u32], pass: &mut Pass, lesson: impl Fn(usize) -> (f64, f64)) {
-        vectorized!(simd => self.learn_with(simd, symbols, pass, lesson));
+    pub fn learn(&mut self, features: Features, heads: usize, pass: &mut Pass, lesson: impl Fn(usize) -> (f64, f64)) {
+        vectorized!(simd => self.learn_with(simd, features, heads, pass, lesson));
     }
 
     #[inline(always)]
     pub(crate) fn predict_with<S: Simd>(&mut self, simd: S, features: Features, heads: usize, pass: &mut Pass) {
-        if heads > self.heads.len() {
-            self.heads.resize_with(heads, Head::default);
-            self.vectors.resize((2 + heads) * self.width, 0.0);
-        }
-        pass.centred.resize(self.width, 0.0);
-        let sources = lanes(features.values).iter().zip(lanes(&self.vectors));
-        for (centred, (x, mean)) in lanes_mut(&mut pass.centred).iter_mut().zip(sources) {
+        let width = features.values.len();
+        fit(&mut self.heads, heads);
+        fit(&mut self.vectors, (2 + heads) * width);
+        let centred = fit(&mut pass.centred, width);
+        let sources = lanes(features.values).iter().zip(lanes(&self.vectors[..width]));
+        for (centred, (x, mean)) in lanes_mut(centred).iter_mut().zip(sources) {
             let x = load(simd, x);
             x.is_nan().select(splat(simd, 0.0), x - load(simd, mean)).store_array(centred);
         }
-        pass.outputs.clear();
-        pass.slopes.clear();
-        for (index, head) in self.heads.iter().enumerate() {
-            let slope = dot(simd, &self.vectors[(2 + index) * self.width..], &pass.centred);
+        for (index, (head, output)) in self.heads[..heads].iter().zip(fit(&mut pass.heads, heads)).enumerate() {
+            let slope = dot(simd, &self.vectors[(2 + index) * width..][..width], centred);
             let symbols: f32 = features.symbols.iter().filter_map(|&id| head.symbol_weights.get(id as usize)).sum();
-            pass.slopes.push(slope);
-            pass.outputs.push(head.bias + f64::from(slope) + f64::from(symbols));
+            *output = (head.bias + f64::from(slope) + f64::from(symbols), slope);
         }
     }
 
@@ -86,17 +83,19 @@ impl Nlms {
     pub(crate) fn learn_with<S: Simd>(
         &mut self,
         simd: S,
-        symbols: &[u32],
+        Features { values, symbols }: Features,
+        heads: usize,
         pass: &mut Pass,
         lesson: impl Fn(usize) -> (f64, f64),
     ) {
-        self.count = (self.count + 1.0).min(MEMORY);
-        let novelty = 1.0 / self.count;
-        let (means, rest) = self.vectors.split_at_mut(self.width);
-        let (variances, weights) = rest.split_at_mut(self.width);
+        self.count += f32::from(u8::from(self.count < MEMORY));
+        let (novelty, width) = (1.0 / self.count, values.len());
+        let (means, rest) = self.vectors.split_at_mut(width);
+        let (variances, weights) = rest.split_at_mut(width);
+        let directions = &mut pass.centred[..width];
         let mut norm = splat(simd, 0.0);
         let statistics = lanes_mut(means).iter_mut().zip(lanes_mut(variances));
-        for (centred, (mean, variance)) in lanes_mut(&mut pass.centred).iter_mut().zip(statistics) {
+        for (centred, (mean, variance)) in lanes_mut(directions).iter_mut().zip(statistics) {
             let before = load(simd, centred);
             let after = before * (1.0 - novelty);
             before.mul_add_precise(novelty, load(simd, mean)).store_array(mean);
@@ -110,19 +109,19 @@ impl Nlms {
         self.mean_norm += (norm - self.mean_norm) * novelty;
         let per_norm = 1.0 / f64::from(norm.max(self.mean_norm).max(1.0));
 
-        for (index, head) in self.heads.iter_mut().enumerate() {
-            let (wanted, rate) = lesson(index);
-            if !pass.outputs[index].is_finite() {
+        for (index, (head, &(output, slope))) in self.heads[..heads].iter_mut().zip(&pass.heads[..heads]).enumerate() {
+            let ((wanted, rate), weights) = (lesson(index), &mut weights[index * width..][..width]);
+            if !output.is_finite() {
                 // Only a feature that jumps by dozens of orders of magnitude overflows the weights.
                 *head = Head { bias: wanted, symbol_weights: Vec::new() };
-                weights[index * self.width..][..self.width].fill(0.0);
+                weights.fill(0.0);
                 continue;
             }
             // The first rows move the bias as they would move a mean, so a target far from zero upsets no weight.
-            let (error, bias_rate) = (wanted - pass.outputs[index], (BIAS_SHARE * rate).max(f64::from(novelty)));
-            head.bias += f64::from(novelty * pass.slopes[index]) + bias_rate * error;
+            let (error, bias_rate) = (wanted - output, (BIAS_SHARE * rate).max(f64::from(novelty)));
+            head.bias += f64::from(novelty * slope) + bias_rate * error;
             let step = rate * error * f64::from(1.0 - novelty);
-            add_scaled(simd, &mut weights[index * self.width..], (step * per_norm) as f32, &pass.centred);
+            add_scaled(simd, weights, (step * per_norm) as f32, directions);
             for &id in symbols.iter().filter(|&&id| id != NO_SYMBOL) {
                 if head.symbol_weights.len() <= id as usize {
                     head.symbol_weights.resize(id as usize + 1, 0.0);
@@ -132,11 +131,17 @@ impl Nlms {
         }
     }
 
+    /// A head's weights, for features of the padded `width`.
+    pub(crate) fn weights(&self, head: usize, width: usize) -> &[f32] {
+        &self.vectors[(2 + head) * width..][..width]
+    }
+
     /// Keeps the weights, but lets the statistics adapt quickly to a new part of the feature space.
     pub(crate) fn rejuvenate(&mut self, count: f32) {
         self.count = self.count.min(count);
     }
 
+    #[inline]
     pub(crate) fn bytes(&self) -> usize {
         let symbols = self.heads.first().map_or(0, |head| head.symbol_weights.len());
         4 * self.vectors.len() + self.heads.len() * (size_of::<Head>() + 4 * symbols)
@@ -150,11 +155,12 @@ mod tests {
     use crate::random::Random;
 
     fn predictions(rows: &[(Vec<f32>, u32, f64)], rate: f64) -> Vec<f64> {
-        let (mut model, mut pass) = (Nlms::new(rows[0].0.len()), Pass::default());
+        let (mut model, mut pass) = (Nlms::default(), Pass::default());
         let step = |(values, symbol, y): &(Vec<f32>, u32, f64)| {
-            model.predict(Features { values, symbols: &[*symbol] }, 1, &mut pass);
-            model.learn(&[*symbol], &mut pass, |_| (*y, rate));
-            pass.outputs[0]
+            let features = Features { values, symbols: &[*symbol] };
+            model.predict(features, 1, &mut pass);
+            model.learn(features, 1, &mut pass, |_| (*y, rate));
+            pass.output(0)
         };
         rows.iter().map(step).collect()
     }

@@ -4,8 +4,8 @@
 //! m(t) = Σ (x(s) − mean(s) − α)        alarm when m(t) − min m(s) > λ
 //! ```
 //!
-//! The difference is kept directly, as a sum that never falls below zero. Callers pass deviations in units of the
-//! signal's own scale, so that α and λ need no tuning.
+//! The difference is kept directly, as a sum that never falls below zero. α and λ are relative to the
+//! signal's own scale, so that they need no tuning.
 
 use serde::{Deserialize, Serialize};
 
@@ -19,11 +19,14 @@ pub struct PageHinkley {
 const LARGEST_DEVIATION: f32 = 4.0;
 
 impl PageHinkley {
-    /// Takes in one deviation from the mean. Returns true on an alarm, and then starts afresh.
+    /// Takes in one deviation from the mean. The slack α and the threshold λ are in units of `scale`. Returns true on
+    /// an alarm, and then starts afresh.
     #[inline]
-    pub fn alarms(&mut self, deviation: f32, slack: f32, threshold: f32) -> bool {
-        self.evidence = (self.evidence + deviation.min(LARGEST_DEVIATION) - slack).max(0.0);
-        let alarm = self.evidence > threshold;
+    pub fn alarms(&mut self, deviation: f32, scale: f32, slack: f32, threshold: f32) -> bool {
+        let (deviation, most) = (deviation - slack * scale, LARGEST_DEVIATION * scale);
+        let evidence = self.evidence + if deviation < most { deviation } else { most };
+        self.evidence = if evidence > 0.0 { evidence } else { 0.0 };
+        let alarm = self.evidence > threshold * scale;
         if alarm {
             self.evidence = 0.0;
         }
@@ -47,13 +50,10 @@ impl ErrorMonitor {
 
     #[inline]
     pub(crate) fn alarms(&mut self, error: f32) -> bool {
-        self.count = (self.count + 1.0).min(Self::MEMORY);
-        self.mean += (error - self.mean) / self.count;
-        if self.mean < f32::MIN_POSITIVE {
-            self.mean = 0.0;
-            return false;
-        }
-        let alarm = self.test.alarms(error / self.mean - 1.0, Self::SLACK, Self::THRESHOLD);
+        self.count += f32::from(u8::from(self.count < Self::MEMORY));
+        // The tiny term keeps the mean of a perfect model from decaying into slow subnormal numbers.
+        self.mean += (error + 1e-30 - self.mean) / self.count;
+        let alarm = self.test.alarms(error - self.mean, self.mean, Self::SLACK, Self::THRESHOLD);
         if alarm {
             self.count = 0.0;
         }

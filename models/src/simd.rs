@@ -37,6 +37,15 @@ pub(crate) fn lanes_mut(values: &mut [f32]) -> &mut [[f32; LANES]] {
     values.as_chunks_mut().0
 }
 
+/// The first `length` items of a list, which grows if it has to. The compiler knows the length of the result.
+#[inline(always)]
+pub(crate) fn fit<T: Clone + Default>(list: &mut Vec<T>, length: usize) -> &mut [T] {
+    if list.len() < length {
+        list.resize(length, T::default());
+    }
+    &mut list[..length]
+}
+
 #[inline(always)]
 pub(crate) fn load<S: Simd>(simd: S, values: &[f32; LANES]) -> f32x16<S> {
     f32x16::load_array_ref(simd, values)

@@ -131,14 +131,9 @@ impl Learner for Fimtdd {
         visits.resize_with(trees.len(), Visit::default);
         let mut work = 0;
         for (((settings, tree), visit), answer) in self.trees.iter().zip(trees).zip(visits).zip(answers) {
-            match (settings.task, tree.predict(settings, row.features, visit)) {
-                (Task::Regression, values) => answer.push(values[0]),
-                (Task::Classification, scores) => {
-                    let total: f64 = scores.iter().sum();
-                    answer.extend(
-                        scores.iter().map(|score| if total > 0.0 { score / total } else { 1.0 / scores.len() as f64 }),
-                    );
-                }
+            answer.extend(tree.predict(settings, row.features, visit).iter().copied());
+            if settings.task == Task::Classification {
+                as_shares(answer);
             }
             work += std::mem::take(&mut visit.work);
         }

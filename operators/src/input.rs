@@ -14,12 +14,13 @@ const PIECE: usize = 1 << 18;
 /// No record may be longer. Without a limit, one unclosed quote would load a whole file.
 const MAX_RECORD: usize = 64 << 20;
 
-/// Expands globs, each in the order of its file names.
+/// Expands globs and folders, each in the order of its file names.
 pub(crate) fn expand(patterns: &[InputPath]) -> Result<Vec<PathBuf>> {
     let mut paths = Vec::new();
     for InputPath(pattern) in patterns {
-        let text = pattern.to_string_lossy();
-        if pattern.exists() || !text.contains(['*', '?', '[']) {
+        let in_folder = || format!("{}/[!.]*", glob::Pattern::escape(&pattern.to_string_lossy()));
+        let text = if pattern.is_dir() { in_folder().into() } else { pattern.to_string_lossy() };
+        if !pattern.is_dir() && (pattern.exists() || !text.contains(['*', '?', '['])) {
             paths.push(pattern.clone());
             continue;
         }
@@ -52,12 +53,6 @@ pub(crate) fn encoding(label: Option<&str>) -> Result<Option<&'static Encoding>>
         Error::new(format!("`{label}` is no known encoding")).at("encoding").help("try `windows-1252`".to_owned())
     };
     label.map(|label| Encoding::for_label(label.as_bytes()).ok_or_else(|| unknown(label))).transpose()
-}
-
-/// The share of `paths` that is read, when `current` is the input at `index`.
-pub(crate) fn progress(paths: &[PathBuf], index: usize, current: &Input) -> Option<f64> {
-    let share = current.fetched.load(Ordering::Relaxed) as f64 / current.size? as f64;
-    Some((index as f64 + share.min(1.0)) / paths.len() as f64)
 }
 
 enum Pieces {
@@ -117,6 +112,18 @@ impl Input {
             size,
             fetched,
         })
+    }
+
+    /// A text that is all there from the start.
+    pub(crate) fn of_text(text: &str) -> Self {
+        let (name, pieces) = ("the text".to_owned(), Pieces::File(Box::new(io::empty())));
+        Self { name, pieces, text: text.to_owned(), start: 0, undecoded: Vec::new(), ended: true, dropped: (0, 0), size: Some(1), fetched: Arc::default() }
+    }
+
+    /// The share of `count` inputs that is read, when this one has the number `index`.
+    pub(crate) fn progress(&self, index: usize, count: usize) -> Option<f64> {
+        let share = self.fetched.load(Ordering::Relaxed) as f64 / self.size?.max(1) as f64;
+        Some((index as f64 + share.min(1.0)) / count as f64)
     }
 
     /// What is read and not yet consumed.

@@ -1,5 +1,6 @@
 //! `lag`: values from earlier rows.
 
+use crate::history::History;
 use crate::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -51,8 +52,7 @@ pub(crate) struct Lag {
 
 impl Operator for Lag {
     type Config = Keys;
-    /// The latest rows of each input.
-    type State = Vec<Column>;
+    type State = Vec<History>;
 
     fn plan(keys: &Keys, context: &Context) -> Result<Shape> {
         let (steps, mut outputs) = (keys.steps(), Vec::new());
@@ -70,26 +70,20 @@ impl Operator for Lag {
         Ok(Self { steps: keys.steps(), inputs: context.inputs.clone() })
     }
 
-    fn start(&self) -> Vec<Column> {
-        self.inputs.iter().map(|input| input.column(0)).collect()
+    fn start(&self) -> Vec<History> {
+        self.inputs.iter().map(History::new).collect()
     }
 
-    fn step(&self, histories: &mut Vec<Column>, step: Step) -> Result<()> {
+    fn step(&self, histories: &mut Vec<History>, step: Step) -> Result<()> {
         let longest = self.steps.iter().copied().max().unwrap_or(0);
         for ((history, input), outputs) in
             histories.iter_mut().zip(step.inputs).zip(step.outputs.chunks_mut(self.steps.len()))
         {
-            let start = history.len();
-            history.extend_from(input, step.rows.clone());
-            let end = history.len();
+            let new = history.extend(input, step.rows.clone(), longest);
             for (&steps, output) in self.steps.iter().zip(outputs) {
-                let earlier = start.saturating_sub(steps)..end.saturating_sub(steps);
-                output.push_missing(step.rows.len() - earlier.len());
-                output.extend_from(history, earlier);
-            }
-            // Dropping old rows in bulk keeps the cost for a row constant.
-            if end > 2 * longest + 8 {
-                *history = history.slice(end - longest..end);
+                let earlier = new.start.saturating_sub(steps)..new.end.saturating_sub(steps);
+                output.push_missing(new.len() - earlier.len());
+                output.extend_from(history.rows(), earlier);
             }
         }
         Ok(())

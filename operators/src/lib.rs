@@ -2,7 +2,15 @@
 
 pub mod framework;
 
+mod characters;
 mod counter;
+mod email_filter;
+mod expr;
+mod filter;
+mod formula;
+mod history;
+mod map_symbols;
+mod perceptron;
 mod draws;
 mod fimtdd;
 mod friedman;
@@ -22,14 +30,20 @@ impl Default for Registry {
     fn default() -> Self {
         Self::empty()
             .source::<read::Read>()
+            .source::<characters::Characters>()
             .source::<random_symbols::RandomSymbols>()
             .source::<friedman::Friedman>()
             .operator::<counter::Counter>()
             .operator::<last_index_of::LastIndexOf>()
+            .operator::<email_filter::EmailFilter>()
+            .operator::<expr::Expr>()
+            .operator::<filter::Filter>()
+            .operator::<map_symbols::MapSymbols>()
             .operator::<scale::Scale>()
             .operator::<lag::Lag>()
             .operator::<reservoir::Reservoir>()
             .learner::<fimtdd::Fimtdd>()
+            .learner::<perceptron::Perceptron>()
             .sink::<write::Write>()
     }
 }

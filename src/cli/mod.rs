@@ -1,9 +1,11 @@
 //! The command line. A program with operators of its own gets all of it by calling [`main`] with its registry.
 
+mod new;
 mod run;
+mod test;
 
 use crate::pipeline::builtin;
-use crate::report::{graph, reference};
+use crate::report::{graph, model, reference};
 use crate::{Error, ErrorKind, Pipeline, Registry, Result};
 use clap::{Args, Parser, Subcommand};
 use resflow_operators::suggest;
@@ -47,6 +49,21 @@ enum Command {
         /// How to draw it.
         #[arg(long, value_enum, default_value = "text")]
         format: graph::Format,
+    },
+    /// Compare pipelines' outputs, scores and work with the snapshots beside them.
+    Test(test::Options),
+    /// Write an example pipeline into this folder, or list the examples.
+    New {
+        /// The example.
+        example: Option<String>,
+    },
+    /// Describe a saved model, with its trees as rules.
+    Inspect {
+        /// The model file.
+        model: PathBuf,
+        /// Show every rule, however many.
+        #[arg(long)]
+        all: bool,
     },
     /// List the operators, or describe one.
     Operators {
@@ -94,8 +111,7 @@ fn assignment(text: &str) -> Result<(String, String), &'static str> {
 
 impl PipelineArgs {
     fn open(self, registry: Registry) -> Result<Pipeline> {
-        let mut pipeline = Pipeline::from_file(&self.file)?.registry(registry);
-        pipeline = self.assignments.iter().fold(pipeline, |pipeline, (name, value)| pipeline.set(name, value));
+        let mut pipeline = Pipeline::from_file(&self.file)?.registry(registry).set_all(&self.assignments);
         pipeline = self.seed.into_iter().fold(pipeline, Pipeline::seed);
         pipeline = self.threads.map(usize::from).into_iter().fold(pipeline, Pipeline::threads);
         pipeline = self.batch.map(usize::from).into_iter().fold(pipeline, Pipeline::batch);
@@ -115,7 +131,7 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>, registry: Registry) -
         }
     };
     match execute(command, registry) {
-        Ok(()) => 0,
+        Ok(code) => code,
         Err(error) if error.kind() == ErrorKind::ClosedPipe => 0,
         Err(error) => {
             say(error.coloured());
@@ -124,8 +140,12 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>, registry: Registry) -
     }
 }
 
-fn execute(command: Command, registry: Registry) -> Result<()> {
+/// Returns the exit code.
+fn execute(command: Command, registry: Registry) -> Result<u8> {
     match command {
+        Command::Test(options) => return Ok(u8::from(!test::test(&options, &registry)?)),
+        Command::New { example } => example.map_or_else(new::list, |name| new::write(&name)),
+        Command::Inspect { model, all } => print(&model::describe(&model, &registry, if all { usize::MAX } else { 60 })?),
         Command::Run { pipeline, options } => run::run(pipeline.open(registry)?, &options),
         Command::Check { pipeline, resolved } => {
             let plan = pipeline.open(registry)?.plan()?;
@@ -144,7 +164,8 @@ fn execute(command: Command, registry: Registry) -> Result<()> {
             })?)
         }
         Command::Schema => print(&format!("{:#}\n", reference::schema(&registry))),
-    }
+    }?;
+    Ok(0)
 }
 
 /// Writes data to standard output.

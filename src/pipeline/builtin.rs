@@ -1,13 +1,28 @@
 //! The modules and examples that are part of the binary.
 
 macro_rules! embedded {
-    ($folder:literal: $($name:literal),*) => {
-        &[$(($name, include_str!(concat!("../../pipelines/", $folder, $name, ".toml")))),*]
+    ($folder:literal, $ending:literal: $($name:literal),*) => {
+        &[$(($name, include_str!(concat!("../../pipelines/", $folder, $name, $ending)))),*]
     };
 }
 
 /// Each built-in module's name and text.
-pub(crate) const MODULES: &[(&str, &str)] = embedded!("modules/": "esht");
+pub(crate) const MODULES: &[(&str, &str)] = embedded!("modules/", ".toml": "esht");
+
+/// Each example's name and text.
+pub(crate) const EXAMPLES: &[(&str, &str)] = embedded!("", ".toml":
+    "counter", "own-function", "last-index-of", "composed-last-index-of", "counter-train", "counter-reuse",
+    "email-filter", "friedman", "electricity", "bike-sharing"
+);
+
+/// The other files that examples name, by their paths.
+pub(crate) const COMPANIONS: &[(&str, &str)] = embedded!("", "": "modules/since.toml", "data/emails.txt");
+
+/// What a module or example says that it does.
+pub(crate) fn description(text: &str) -> String {
+    let table: toml::Table = text.parse().unwrap_or_default();
+    table.get("description").and_then(toml::Value::as_str).unwrap_or("").to_owned()
+}
 
 /// The text that `name` has in `files`.
 pub(crate) fn find(files: &[(&str, &'static str)], name: &str) -> Option<&'static str> {

@@ -5,7 +5,7 @@ use super::document::Document;
 use super::draft::{Body, Draft, Loaded, Unit, Wire, Written};
 use super::files::Files;
 use super::problem::{File, Findings, Problem, Span};
-use super::value::{Data, Table, Value};
+use super::value::{self, Data, Table, Value};
 use super::{Pipeline, builtin, loading, schema};
 use indexmap::IndexMap;
 use resflow_operators::{Entry, Role, suggest};
@@ -95,6 +95,18 @@ impl<'a> Expansion<'a> {
         (table, self.findings.count() == before)
     }
 
+    /// Reports each key that its operator needs and that a param without a value has left unset.
+    fn has_required_params(&mut self, written: &Table, set: &Table) -> bool {
+        let entry = set.get("type").and_then(|kind| self.pipeline.registry.get(&kind.1.as_text()?.string));
+        let (schema, before) = (entry.map(|entry| (entry.schema)().to_value()).unwrap_or_default(), self.findings.count());
+        for (_, (_, value)) in written.iter().filter(|(key, _)| !set.contains_key(*key) && schema::is_required(&schema, key)) {
+            if let Some(name) = value.as_text().and_then(|text| text.string.strip_prefix("${")?.strip_suffix('}')) {
+                self.findings.report(value::unset_param(&value.span, name));
+            }
+        }
+        self.findings.count() == before
+    }
+
     fn add(&mut self, draft: Draft) {
         self.names.insert(draft.name.clone(), self.drafts.len());
         self.drafts.push(draft);
@@ -114,7 +126,10 @@ impl<'a> Expansion<'a> {
                 {
                     self.findings.report(span.problem("a node's name may have only letters, digits, `_` and `-`"));
                 }
-                Data::Table(table) => (written.table, sound) = self.substituted(table, &scope.params),
+                Data::Table(table) => {
+                    (written.table, sound) = self.substituted(table, &scope.params);
+                    sound &= scope.depth > 0 || self.has_required_params(table, &written.table);
+                }
                 _ => self.findings.report(span.problem(format!("a node is a table, written `[nodes.{name}]`"))),
             }
             if !sound || self.node(&full_name, written.clone(), scope).is_none() {
@@ -232,6 +247,13 @@ impl<'a> Expansion<'a> {
         let ((references, age), configured) = self.findings.ok(configured.map_err(|error| written.problem(error)))?;
         let body = Body::Operator { entry: entry.clone(), configured };
         let mut draft = Draft::new(name.to_owned(), written.clone(), body, &self.findings);
+        // A formula's names depend on the file that it is used in, so a model stores and compares only the rest of it.
+        let mut comparable = settings.clone();
+        for (number, reference) in references.iter().enumerate().rev() {
+            if let Some(Json::String(text)) = comparable.get_mut(reference.key) {
+                text.replace_range(reference.span.clone(), &format!("column{}", number + 1));
+            }
+        }
         for reference in references {
             let default = Value::from_json(&settings[reference.key], &written.span);
             let text = written.table.get(reference.key).map_or(&default, |entry| &entry.1).as_text()?;
@@ -247,7 +269,7 @@ impl<'a> Expansion<'a> {
             draft.body = Body::Broken;
         }
         let (common, loaded) = (common.clone(), scope.loaded.clone());
-        self.add(Draft { common, settings: settings.clone(), age, frozen: scope.frozen, loaded, ..draft });
+        self.add(Draft { common, settings: comparable, age, frozen: scope.frozen, loaded, ..draft });
         Some(settings)
     }
 

@@ -34,6 +34,8 @@ impl<'a> Files<'a> {
             let used = self.pipeline.sandbox.as_ref().map_or(own.clone(), |folder| folder.join(name));
             self.outputs.push((span.clone(), own.clone(), used.clone()));
             used
+        } else if written == "-" && self.pipeline.sandbox.is_some() {
+            PathBuf::from("standard input, which a test does not have")
         } else {
             self.pipeline
                 .stand_ins

@@ -70,9 +70,7 @@ pub(crate) fn check(
         return refuse("type", format!("the model's `{name}` is a `{}`, not a `{}`", stored.kind, entry.name));
     }
     let settings = without_paths(entry, &draft.settings);
-    // A formula's names belong to the file that it is used in, so only the rest of it is compared.
-    let names_columns = |key: &str| !draft.named.is_empty() && settings.get(key).is_some_and(Json::is_string);
-    for key in settings.keys().chain(stored.settings.keys()).filter(|key| !names_columns(key)) {
+    for key in settings.keys().chain(stored.settings.keys()) {
         let said =
             |json: Option<&Json>| json.map_or(format!("without `{key}`"), |json| format!("with `{key} = {json}`"));
         if stored.settings.get(key) != settings.get(key) {

@@ -9,6 +9,7 @@ pub(crate) mod common;
 mod document;
 mod draft;
 mod expand;
+mod expectation;
 mod files;
 mod lineage;
 mod loading;
@@ -24,6 +25,8 @@ mod wiring;
 
 pub(crate) use document::top_schema;
 pub(crate) use draft::name_within;
+pub(crate) use expectation::Expectation;
+pub(crate) use files::identity;
 pub use plan::Plan;
 pub(crate) use plan::{ColumnId, Maker, PlannedNode, Saving, reference};
 
@@ -100,6 +103,16 @@ impl Pipeline {
     pub fn set(mut self, name: &str, value: impl Display) -> Self {
         self.overrides.push(format!("{name}={value}"));
         self
+    }
+
+    pub(crate) fn set_all(self, assignments: &[(String, String)]) -> Self {
+        assignments.iter().fold(self, |pipeline, (name, value)| pipeline.set(name, value))
+    }
+
+    /// The params that have no default and were not set.
+    pub(crate) fn unset_params(&self) -> Vec<String> {
+        let document = expand::Expansion::new(self).expand();
+        document.into_iter().flat_map(|document| document.params).filter(|(_, (_, value))| value.is_unset()).map(|param| param.0).collect()
     }
 
     /// Replaces the file's seed.

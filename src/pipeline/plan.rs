@@ -69,7 +69,7 @@ pub struct Plan {
     pub(crate) notes: Vec<String>,
     /// Each output's own path, and where it really goes.
     pub(crate) outputs: Vec<(PathBuf, PathBuf)>,
-    pub(crate) expectations: Option<super::value::Value>,
+    pub(crate) expectations: Vec<super::Expectation>,
     pub(crate) findings: Findings,
     pub(crate) planning: std::time::Duration,
 }

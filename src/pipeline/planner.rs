@@ -60,6 +60,7 @@ pub(crate) fn plan(pipeline: &Pipeline) -> Result<Plan> {
 
     let Planner { mut graph, nodes, makers, notes, .. } = planner;
     graph.files.check(nodes.iter().flat_map(|node| node.shape.reads.clone()), &mut graph.findings);
+    let expectations = document.expect.as_ref().map_or(Vec::new(), |table| super::expectation::parse(table, &mut graph.findings));
     if nodes.is_empty() && graph.findings.count() == 0 {
         graph.findings.report(super::problem::Span::default().problem("a pipeline needs at least one node"));
     }
@@ -74,7 +75,7 @@ pub(crate) fn plan(pipeline: &Pipeline) -> Result<Plan> {
         resolved: resolved::text(&graph, &document, seed),
         notes,
         outputs: graph.files.outputs.into_iter().map(|(_, own, used)| (own, used)).collect(),
-        expectations: document.expect,
+        expectations,
         findings: graph.findings,
         planning: started.elapsed(),
     })
@@ -101,8 +102,7 @@ impl Planner<'_> {
         if let Body::Operator { entry, .. } = &draft.body {
             let lacking = match role {
                 Some(Role::Source) => None,
-                _ if draft.inputs.is_empty() && !accepts.is_empty() => Some("`input`"),
-                _ if inputs.is_empty() => Some("to read at least one column"),
+                _ if inputs.is_empty() => Some("`input`"),
                 Some(Role::Learner) if draft.targets.is_empty() && draft.stored().is_none() => {
                     Some("`target`, or a model to `load`")
                 }

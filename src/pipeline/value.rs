@@ -37,6 +37,11 @@ pub(crate) struct Text {
     parts: Vec<(usize, Span)>,
 }
 
+/// The problem of a param that is needed and has no value.
+pub(crate) fn unset_param(span: &Span, name: &str) -> Problem {
+    span.problem(format!("the param `{name}` has no value")).help(format!("give it one, as with `--set {name}=…`"))
+}
+
 impl Text {
     fn push(&mut self, part: &str, span: Span) {
         self.parts.push((self.string.len(), span));
@@ -191,9 +196,7 @@ impl Value {
                 return Ok(value.clone());
             }
             if value.is_unset() {
-                return Err(here
-                    .problem(format!("the param `{name}` has no value"))
-                    .help(format!("give it one, as with `--set {name}=…`")));
+                return Err(unset_param(&here, name));
             }
             if start > done {
                 spliced.push(&string[done..start], text.span(done..start));

@@ -1,6 +1,7 @@
 //! What people and scripts are told: of a plan, of a run, and of the operators.
 
 pub(crate) mod graph;
+pub(crate) mod model;
 pub(crate) mod reference;
 mod summary;
 mod table;

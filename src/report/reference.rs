@@ -28,10 +28,6 @@ fn by_group(registry: &Registry) -> Vec<&Entry> {
     entries
 }
 
-fn module_table(text: &str) -> toml::Table {
-    text.parse().unwrap_or_default()
-}
-
 /// One line for each operator and built-in module.
 pub(crate) fn list(registry: &Registry) -> String {
     let line = |name: &str, about: &str| {
@@ -46,7 +42,7 @@ pub(crate) fn list(registry: &Registry) -> String {
     text.extend(
         builtin::MODULES
             .iter()
-            .map(|(name, file)| line(name, module_table(file)["description"].as_str().unwrap_or(""))),
+            .map(|(name, file)| line(name, &builtin::description(file))),
     );
     text + "\n`resflow operators NAME` shows the keys of one, with an example.\n"
 }
@@ -142,7 +138,7 @@ pub(crate) fn schema(registry: &Registry) -> Json {
         )
     });
     let modules = builtin::MODULES.iter().map(|(name, file)| {
-        let module = json!(module_table(file));
+        let module = json!(file.parse::<toml::Table>().unwrap_or_default());
         let params = module["params"]
             .as_object()
             .into_iter()

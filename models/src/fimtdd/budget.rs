@@ -48,7 +48,7 @@ impl Budget {
 }
 
 impl Tree {
-    #[inline]
+    #[inline(always)]
     pub(super) fn keep_to_budget(&mut self, settings: &Settings) {
         let overdrawn = self.budget.used() > settings.memory && self.budget.used.search > 0;
         if overdrawn || self.budget.next_review == Some(self.events.rows) {

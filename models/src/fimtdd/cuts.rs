@@ -10,7 +10,7 @@ use crate::simd::*;
 use serde::{Deserialize, Serialize};
 
 /// The thresholds tried for each feature.
-pub(super) const THRESHOLDS: usize = 24;
+pub(super) const THRESHOLDS: usize = 16;
 
 /// Candidates are numbered threshold by threshold and feature by feature, and then by symbol id.
 #[derive(Clone, Serialize, Deserialize)]

@@ -12,7 +12,8 @@ pub(super) struct Kept {
     symbols: Vec<u32>,
     labels: Vec<f64>,
     newest: usize,
-    /// How many of the latest rows have the same label.
+    latest_label: f64,
+    /// How many of the latest rows have that label.
     streak: usize,
 }
 
@@ -30,7 +31,8 @@ impl Kept {
 
     #[inline(always)]
     pub(super) fn push(&mut self, settings: &Settings, features: Features, label: f64) {
-        self.streak = if self.labels.get(self.newest) == Some(&label) { self.streak + 1 } else { 1 };
+        self.streak = if self.latest_label == label { self.streak + 1 } else { 1 };
+        self.latest_label = label;
         let Settings { width, symbols, .. } = *settings;
         if self.len() < settings.kept_rows() {
             self.newest = self.len();

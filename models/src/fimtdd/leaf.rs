@@ -26,6 +26,7 @@ const CANDIDATES: usize = 5;
 
 impl LeafModel {
     /// The candidates, each with a weight on its loss. The earlier one wins a tie.
+    #[inline(always)]
     fn candidates(self) -> &'static [(Candidate, f64)] {
         use Candidate::*;
         match self {
@@ -64,12 +65,10 @@ struct Mean {
 impl Mean {
     #[inline(always)]
     fn learn(&mut self, task: Task, label: f64) {
-        if self.values.len() < task.outputs(label) {
-            self.values.resize(task.outputs(label), 0.0);
-        }
+        let outputs = if task == Task::Regression { 1 } else { self.values.len().max(label as usize + 1) };
         self.count += 1.0;
-        for (output, mean) in self.values.iter_mut().enumerate() {
-            *mean += (task.wanted(label, output) - *mean) / self.count;
+        for (output, mean) in fit(&mut self.values, outputs).iter_mut().enumerate() {
+            *mean += (task.wanted(label, output) - *mean) * (1.0 / self.count);
         }
     }
 }
@@ -108,20 +107,25 @@ impl Overall {
 #[derive(Clone, Default)]
 pub(super) struct Answers {
     values: Vec<f64>,
-    outputs: usize,
+    classes: usize,
     chosen: Candidate,
     linear: Pass,
 }
 
 impl Answers {
     #[inline(always)]
-    fn of(&self, candidate: Candidate) -> &[f64] {
-        &self.values[candidate as usize * self.outputs..][..self.outputs]
+    fn outputs(&self, task: Task) -> usize {
+        if task == Task::Regression { 1 } else { self.classes }
     }
 
     #[inline(always)]
-    pub(super) fn chosen(&self) -> &[f64] {
-        self.of(self.chosen)
+    fn of(&self, task: Task, candidate: Candidate) -> &[f64] {
+        &self.values[candidate as usize * self.outputs(task)..][..self.outputs(task)]
+    }
+
+    #[inline(always)]
+    pub(super) fn chosen(&self, task: Task) -> &[f64] {
+        self.of(task, self.chosen)
     }
 }
 
@@ -146,7 +150,7 @@ struct Search {
 
 impl Leaf {
     pub(super) fn new(settings: &Settings) -> Self {
-        let linear = (settings.leaf.linear_models() > 0).then(|| Nlms::new(settings.width));
+        let linear = (settings.leaf.linear_models() > 0).then(Nlms::default);
         let (mean, search, charged) = (Mean::default(), Some(Search::default()), Footprint::default());
         Self { mean, linear, losses: [0.0; CANDIDATES], search, promise: 0.0, charged }
     }
@@ -161,9 +165,9 @@ impl Leaf {
         features: Features,
         answers: &mut Answers,
     ) -> usize {
-        let (outputs, models) = (overall.mean.values.len(), settings.leaf.linear_models());
-        answers.outputs = outputs;
-        answers.values.resize(CANDIDATES * outputs, 0.0);
+        answers.classes = overall.mean.values.len();
+        let (outputs, models) = (answers.outputs(settings.task), settings.leaf.linear_models());
+        let values = fit(&mut answers.values, CANDIDATES * outputs);
         let (mut nearest, mut work) = (None, outputs * models * settings.width);
         if let Some(linear) = &mut self.linear {
             linear.predict_with(simd, features, outputs * models, &mut answers.linear);
@@ -174,21 +178,21 @@ impl Leaf {
         }
         let (low, high) = overall.bounds(settings.task);
         for output in 0..outputs {
-            let mut set = |candidate: Candidate, value| answers.values[candidate as usize * outputs + output] = value;
+            let mut set = |candidate: Candidate, value| values[candidate as usize * outputs + output] = value;
             let mean = self.mean.values.get(output).copied().unwrap_or(0.0);
             set(Candidate::OverallMean, overall.mean.values[output]);
             set(Candidate::Mean, mean);
             set(Candidate::Nearest, nearest.map_or(mean, |label| settings.task.wanted(label, output)));
             for (model, candidate) in [Candidate::Steady, Candidate::Quick].into_iter().enumerate().take(models) {
-                set(candidate, answers.linear.outputs[output * models + model].max(low).min(high));
+                set(candidate, answers.linear.output(output * models + model).max(low).min(high));
             }
         }
-        let mut least = f64::INFINITY;
+        let mut least = (f64::INFINITY, Candidate::Mean);
         for &(candidate, weight) in settings.leaf.candidates() {
-            if weight * self.losses[candidate as usize] < least {
-                (least, answers.chosen) = (weight * self.losses[candidate as usize], candidate);
-            }
+            let loss = weight * self.losses[candidate as usize];
+            least = std::hint::select_unpredictable(loss < least.0, (loss, candidate), least);
         }
+        answers.chosen = least.1;
         work
     }
 
@@ -205,26 +209,35 @@ impl Leaf {
         // The first answers come from no data, and say nothing of the candidates.
         if self.mean.count > 0.0 {
             for &(candidate, _) in settings.leaf.candidates() {
-                let loss = settings.task.squared_error(label, answers.of(candidate));
+                let loss = settings.task.squared_error(label, answers.of(settings.task, candidate));
                 self.losses[candidate as usize] = FADING * self.losses[candidate as usize] + loss + 1e-200;
             }
-            self.promise += settings.task.squared_error(label, answers.chosen());
+            self.promise += settings.task.squared_error(label, answers.chosen(settings.task));
         }
-        self.absorb(simd, settings, features, label, &mut answers.linear);
+        let heads = answers.outputs(settings.task) * settings.leaf.linear_models();
+        self.absorb(simd, settings, features, label, heads, &mut answers.linear);
         if let Some(search) = &mut self.search {
             search.new_rows += 1;
         }
-        (2 + answers.linear.outputs.len()) * settings.width
+        (2 + heads) * settings.width
     }
 
-    /// `pass` holds the linear models' predictions for this row.
+    /// `pass` holds the predictions of the linear `heads` for this row.
     #[inline(always)]
-    fn absorb<S: Simd>(&mut self, simd: S, settings: &Settings, features: Features, label: f64, pass: &mut Pass) {
+    fn absorb<S: Simd>(
+        &mut self,
+        simd: S,
+        settings: &Settings,
+        features: Features,
+        label: f64,
+        heads: usize,
+        pass: &mut Pass,
+    ) {
         self.mean.learn(settings.task, label);
         if let Some(linear) = &mut self.linear {
             let steady = (QUICK_RATE * SETTLING_ROWS / (SETTLING_ROWS + self.mean.count)).max(STEADY_RATE);
             let paired = settings.leaf.linear_models() == 2;
-            linear.learn_with(simd, features.symbols, pass, |head| {
+            linear.learn_with(simd, features, heads, pass, |head| {
                 let (output, quick) = if paired { (head / 2, head % 2 == 1) } else { (head, false) };
                 (settings.task.wanted(label, output), if quick { QUICK_RATE } else { steady })
             });
@@ -232,6 +245,13 @@ impl Leaf {
         if let Some(search) = &mut self.search {
             search.kept.push(settings, features, label);
         }
+    }
+
+    /// Its rows are its only quick growth. New classes and symbols are counted at the next attempt or review.
+    #[inline]
+    pub(super) fn may_have_grown(&self, settings: &Settings) -> bool {
+        self.mean.count <= settings.kept_rows() as f64
+            || self.search.as_ref().is_some_and(|search| search.kept.len() < settings.kept_rows())
     }
 
     #[inline]
@@ -267,14 +287,15 @@ impl Leaf {
         if let Some(linear) = &mut child.linear {
             linear.rejuvenate(8.0);
         }
+        let heads = self.mean.values.len() * settings.leaf.linear_models();
         let (mut children, mut pass) = ([child.clone(), child], Pass::default());
         for (features, label) in kept.rows(settings).rev() {
             let child = &mut children[usize::from(test.passes(features))];
             vectorized!(simd => {
                 if let Some(linear) = &mut child.linear {
-                    linear.predict_with(simd, features, 0, &mut pass);
+                    linear.predict_with(simd, features, heads, &mut pass);
                 }
-                child.absorb(simd, settings, features, label, &mut pass);
+                child.absorb(simd, settings, features, label, heads, &mut pass);
             });
         }
         children

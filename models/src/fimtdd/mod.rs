@@ -46,7 +46,7 @@ pub enum LeafModel {
 }
 
 /// What a tree is told. It is passed to each call, so that many trees can share it.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Settings {
     /// Regression or classification.
     pub task: Task,
@@ -97,6 +97,7 @@ type NodeId = u32;
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[repr(u8)] // A plain tag is quicker to test than one packed into `Test`.
 enum Node {
     Inner(Inner),
     Leaf(Box<Leaf>),
@@ -148,8 +149,9 @@ impl Tree {
 
     /// The number to expect, or a score for each class.
     pub fn predict<'v>(&mut self, settings: &Settings, features: Features, visit: &'v mut Visit) -> &'v [f64] {
-        visit.work += vectorized!(simd => self.descend(simd, settings, 0, features, &mut visit.main));
-        visit.main.answers.chosen()
+        visit.work +=
+            vectorized!(simd => self.descend(simd, settings, 0, features, &mut visit.main));
+        visit.main.answers.chosen(settings.task)
     }
 
     /// Learns the label of the row that was last predicted with `visit`.
@@ -159,7 +161,7 @@ impl Tree {
 
     #[inline(always)]
     fn learn_with<S: Simd>(&mut self, simd: S, settings: &Settings, features: Features, label: f64, visit: &mut Visit) {
-        let loss = settings.task.squared_error(label, visit.main.answers.chosen());
+        let loss = settings.task.squared_error(label, visit.main.answers.chosen(settings.task));
         let watch = if settings.drift_detection { self.watch(&visit.main.inner, loss) } else { Watch::Quiet };
         self.overall.learn(settings.task, label);
         visit.work += self.teach(simd, settings, features, label, &mut visit.main, 0);
@@ -168,7 +170,7 @@ impl Tree {
             Watch::Alarm(id) => self.start_contest(settings, id),
             Watch::Contest { depth, challenger } => {
                 visit.work += self.descend(simd, settings, challenger, features, &mut visit.challenger);
-                let rival_loss = settings.task.squared_error(label, visit.challenger.answers.chosen());
+                let rival_loss = settings.task.squared_error(label, visit.challenger.answers.chosen(settings.task));
                 visit.work += self.teach(simd, settings, features, label, &mut visit.challenger, depth + 1);
                 self.judge(visit.main.inner[depth], loss - rival_loss);
             }
@@ -188,15 +190,17 @@ impl Tree {
         route: &mut Route,
     ) -> usize {
         route.inner.clear();
-        route.leaf = root;
+        let mut id = root;
         loop {
-            let next = match &self.nodes[route.leaf as usize] {
-                Node::Inner(inner) => inner.children[usize::from(inner.test.passes(features))],
-                Node::Contest(contest) => contest.leader(),
-                Node::Leaf(_) | Node::Free => break,
-            };
-            route.inner.push(std::mem::replace(&mut route.leaf, next));
+            while let Node::Inner(inner) = &self.nodes[id as usize] {
+                route.inner.push(id);
+                id = inner.children[usize::from(inner.test.passes(features))];
+            }
+            let Node::Contest(contest) = &self.nodes[id as usize] else { break };
+            route.inner.push(id);
+            id = contest.leader();
         }
+        route.leaf = id;
         let Node::Leaf(leaf) = &mut self.nodes[route.leaf as usize] else { unreachable!("a route ends in a leaf") };
         route.inner.len() + leaf.answer(simd, settings, &self.overall, features, &mut route.answers)
     }
@@ -216,7 +220,7 @@ impl Tree {
         let mut work = leaf.learn(simd, settings, features, label, &mut route.answers);
         if leaf.is_due(settings) {
             work += self.try_split(settings, route.leaf, root_depth + route.inner.len());
-        } else {
+        } else if leaf.may_have_grown(settings) {
             self.budget.charge(leaf);
         }
         work

@@ -67,7 +67,10 @@ pub(super) fn find(settings: &Settings, kept: &Kept, cuts: &mut Option<Cuts>) ->
     let second = if tied { best } else { others.by_ref().fold(0.0, f32::max) };
     let epsilon = (-libm::log(settings.delta) / (2.0 * sums.rows as f64)).sqrt();
     let settled = epsilon < settings.tie_threshold;
-    let due = best > ROUNDING && (settled || f64::from(second / best) < 1.0 - epsilon);
+    // Among many merits that are all noise, the ratio test is often passed by luck. Twice the merit is about the share
+    // of the variance explained, and by chance the best of k candidates explains 2 ln(k) / n of it.
+    let beyond_chance = f64::from(best) * sums.rows as f64 > libm::log(20.0 * (THRESHOLDS * merits.len()) as f64);
+    let due = best > ROUNDING && (settled || beyond_chance && f64::from(second / best) < 1.0 - epsilon);
 
     let finalists = merits.iter().filter(|feature| feature.0 >= best - ROUNDING * best).map(|feature| feature.1);
     let test = if due { choose(settings, sums, &rows, finalists.collect()) } else { None };

@@ -73,7 +73,11 @@ fn merits_equal_the_plain_formula() {
         });
         let scaled_sd = |labels: Vec<f64>| {
             let moments = |output| labels.iter().map(|&y| task.wanted(y, output)).collect::<crate::moments::Moments>();
-            labels.len() as f64 * (0..task.outputs(4.0)).map(|output| moments(output).variance()).sum::<f64>().sqrt()
+            labels.len() as f64
+                * (0..if task == Task::Regression { 1 } else { 5 })
+                    .map(|output| moments(output).variance())
+                    .sum::<f64>()
+                    .sqrt()
         };
         for (candidate, &merit) in merits.iter().enumerate().take(128 + 3) {
             let passes = |row: &(Vec<f32>, [u32; 1], f64)| match thresholds.get(candidate) {

@@ -220,6 +220,7 @@ impl Column {
     pub fn symbol(&self, row: usize) -> Symbol {
         match self {
             Self::Symbols(values) => values[row].clone(),
+            Self::Numbers(values) => number_symbol(values[row]),
             _ => {
                 let mut text = String::new();
                 self.write_text(row, &mut text);
@@ -251,13 +252,20 @@ impl Column {
     }
 }
 
+/// A number's text as a symbol, without allocating.
+pub(crate) fn number_symbol(value: f64) -> Symbol {
+    let mut text = smol_str::SmolStrBuilder::new();
+    write_number(value, &mut text);
+    text.finish()
+}
+
 /// Whole numbers get no decimal point.
-pub(crate) fn write_number<F: zmij::Float + Into<f64> + Copy>(value: F, text: &mut String) {
+pub(crate) fn write_number<F: zmij::Float + Into<f64> + Copy>(value: F, text: &mut impl Write) {
     let wide: f64 = value.into();
     if wide.abs() < 1e15 && wide == (wide as i64) as f64 {
-        text.push_str(itoa::Buffer::new().format(wide as i64));
+        _ = text.write_str(itoa::Buffer::new().format(wide as i64));
     } else if !wide.is_nan() {
-        text.push_str(zmij::Buffer::new().format(value));
+        _ = text.write_str(zmij::Buffer::new().format(value));
     }
 }
 

@@ -100,7 +100,7 @@ impl SymbolText {
     pub fn symbol(&self) -> Symbol {
         match self {
             Self::Text(text) => text.into(),
-            Self::Number(number) => super::Column::from(*number).symbol(0),
+            Self::Number(number) => super::number_symbol(*number),
         }
     }
 }

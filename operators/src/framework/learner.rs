@@ -49,3 +49,10 @@ pub trait Learner: Serialize + DeserializeOwned + Send + Sync + 'static {
         Vec::new()
     }
 }
+
+/// Turns class scores that were learned towards 0 and 1 into shares that add up to 1.
+pub(crate) fn as_shares(scores: &mut [f64]) {
+    scores.iter_mut().for_each(|score| *score = score.max(1e-9));
+    let total: f64 = scores.iter().sum();
+    scores.iter_mut().for_each(|score| *score /= total);
+}

@@ -18,7 +18,8 @@ mod states;
 mod supervised;
 
 pub use batch::Batch;
-pub(crate) use column::write_number;
+pub(crate) use column::{number_symbol, write_number};
+pub(crate) use learner::as_shares;
 pub use column::{ClassScores, Column, MISSING_TIME, Symbol, Type, Vectors};
 pub use config::{Config, Group, InputPath, OneOrMany, OutputPath, Reference, SymbolText};
 pub use encoder::{Encoder, Layout, Row};

@@ -137,6 +137,12 @@ impl Shape {
         Self { cost: 10.0 + 5.0 * outputs.len() as f64, outputs, ..Self::default() }
     }
 
+    /// A cheap node that starts a new stream with these inputs.
+    pub fn carrying(inputs: &[Field]) -> Self {
+        let outputs = inputs.iter().enumerate().map(|(index, input)| input.derived(Origin::Carried(index)));
+        Self { new_stream: true, ..Self::new(outputs) }
+    }
+
     /// Refuses weights or states that no ordinary machine could hold, before they are allocated.
     pub fn check_memory(bytes: f64, key: &'static str) -> Result<()> {
         const LIMIT: f64 = 16e9;

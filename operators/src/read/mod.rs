@@ -10,6 +10,7 @@ mod record;
 mod table;
 mod times;
 
+pub(crate) use times::iso_time;
 pub(crate) use cells::{is_missing_symbol, looks_like_formula};
 
 use crate::input::{self, Input};
@@ -30,7 +31,7 @@ use table::Table;
 /// `column2` and so on. A later value that does not fit its column stops the run with its line.
 #[derive(Clone, Deserialize, JsonSchema)]
 pub(crate) struct Keys {
-    /// A file, a glob, or a list of them, which are read in turn; `-` is standard input.
+    /// A file, a folder, a glob, or a list of them, which are read in turn; `-` is standard input.
     path: OneOrMany<InputPath>,
     /// By default it follows from the content.
     format: Option<Format>,
@@ -196,7 +197,7 @@ impl Source for Read {
     }
 
     fn progress(&self) -> Option<f64> {
-        input::progress(&self.paths, self.file, self.input())
+        self.input().progress(self.file, self.paths.len())
     }
 
     fn facts(&self) -> Vec<(&'static str, f64)> {

@@ -73,6 +73,11 @@ impl Spelling {
     }
 }
 
+/// Microseconds since 1970, from a date or time in the order of ISO 8601.
+pub(crate) fn iso_time(text: &str) -> Option<i64> {
+    Spelling::DEFAULT.parse(text)
+}
+
 fn micros(time: DateTime, offset: Offset) -> Option<i64> {
     offset.to_timestamp(time).ok().map(|time| time.as_microsecond())
 }

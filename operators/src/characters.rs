@@ -1,0 +1,118 @@
+//! `characters`: a text, one character a row.
+
+use crate::input::{self, Input};
+use crate::*;
+use encoding_rs::Encoding;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_inline_default::serde_inline_default;
+use std::path::PathBuf;
+use std::time::Duration;
+
+/// Reads a text one character at a time.
+///
+/// Yields `symbol`. Carriage returns are left out, so that a text is the same with either kind of line end.
+#[serde_inline_default]
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct Keys {
+    /// A file, a folder, a glob, or a list of them, which are read in turn; `-` is standard input.
+    path: Option<OneOrMany<InputPath>>,
+    /// The text itself, in place of `path`.
+    text: Option<String>,
+    /// How many times to read it.
+    #[serde_inline_default(1)]
+    #[schemars(range(min = 1, max = 1_000_000_000))]
+    repeat: usize,
+    /// Such as `windows-1252`. UTF-8, and UTF-16 with a byte order mark, need no naming.
+    encoding: Option<String>,
+}
+
+impl Config for Keys {
+    const NAME: &str = "characters";
+    const GROUP: Group = Group::Sources;
+    const ACCEPTS: &[Type] = &[];
+    const EXAMPLE: &str = r#"
+[nodes.example]
+type = "characters"
+text = "(a (b c) é)"
+repeat = 10
+"#;
+}
+
+pub(crate) struct Characters {
+    paths: Vec<PathBuf>,
+    text: String,
+    encoding: Option<&'static Encoding>,
+    /// Each file is one part in each repetition.
+    parts: usize,
+    part: usize,
+    input: Input,
+}
+
+impl Characters {
+    fn open_part(&mut self, part: usize) -> Result<()> {
+        self.part = part;
+        self.input = match self.paths.len() {
+            0 => Input::of_text(&self.text),
+            files => Input::open(&self.paths[part % files], self.encoding)?,
+        };
+        Ok(())
+    }
+}
+
+impl Source for Characters {
+    type Config = Keys;
+    /// The part, and the byte within it.
+    type Position = (usize, u64);
+
+    fn open(keys: &Keys, _: &Context) -> Result<(Self, Shape)> {
+        if keys.path.is_some() == keys.text.is_some() {
+            return Err(Error::new("`characters` needs either `path` or `text`"));
+        }
+        let paths = input::expand(keys.path.as_deref().unwrap_or_default())?;
+        let live = paths.iter().any(|path| input::is_live(path));
+        if live && keys.repeat > 1 {
+            return Err(Error::new("standard input and pipes cannot be read again").at("repeat"));
+        }
+        let shape = Shape { live, reads: paths.clone(), ..Shape::new([Field::new("symbol", Type::Symbol)]) };
+        let (text, encoding) = (keys.text.clone().unwrap_or_default(), input::encoding(keys.encoding.as_deref())?);
+        let mut source = Self { parts: keys.repeat * paths.len().max(1), paths, text, encoding, part: 0, input: Input::of_text("") };
+        source.open_part(0)?;
+        Ok((source, shape))
+    }
+
+    fn wait(&mut self, timeout: Duration) -> Result<bool> {
+        Ok(!self.input.rest().is_empty() || self.input.ended() || self.input.fill(timeout)?)
+    }
+
+    fn pull(&mut self, pull: Pull) -> Result<Option<usize>> {
+        if self.input.rest().is_empty() && self.input.ended() {
+            return if self.part + 1 == self.parts { Ok(None) } else { self.open_part(self.part + 1).map(|()| Some(0)) };
+        }
+        let (symbols, mut bytes) = (pull.outputs[0].symbols_mut(), 0);
+        for character in self.input.rest().chars().take(pull.limit) {
+            bytes += character.len_utf8();
+            if character != '\r' {
+                symbols.push(Symbol::new_inline(character.encode_utf8(&mut [0; 4])));
+                pull.meter.row(1);
+            }
+        }
+        self.input.consume(bytes);
+        Ok(Some(symbols.len()))
+    }
+
+    fn position(&self) -> (usize, u64) {
+        (self.part, self.input.position())
+    }
+
+    fn seek(&mut self, (part, byte): (usize, u64)) -> Result<()> {
+        if part != self.part {
+            self.open_part(part)?;
+        }
+        self.input.seek(byte)
+    }
+
+    fn progress(&self) -> Option<f64> {
+        self.input.progress(self.part, self.parts)
+    }
+}
