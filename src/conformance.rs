@@ -33,7 +33,7 @@ pub fn check(registry: &Registry, name: &str) -> Result<(), String> {
         if entry.role == Role::Source {
             Ok(())
         } else {
-            Fed::new(&subject, &plan, node, entry.example, registry)?.check(folder.path().join("model"))
+            Fed::new(&subject, &plan, node, entry.example, registry)?.check()
         }
     };
     checks().map_err(|failure| format!("`{name}`: {failure}"))
@@ -160,9 +160,11 @@ impl Fed {
         self.columns.iter().enumerate().map(column).collect()
     }
 
-    fn check(&self, model: PathBuf) -> Checked {
+    fn check(&self) -> Checked {
         let (count, pipeline) = (Batch::new(self.columns.clone()).rows, || self.pipeline.clone());
-        let expected = self.run(pipeline().save(&model), self.columns.clone())?;
+        let (saving, expected) = (pipeline().save("model"), self.run(pipeline(), self.columns.clone())?);
+        let model = saving.plan()?.savings.pop().ok_or("it cannot be saved")?.path;
+        self.run(saving, self.columns.clone())?;
         require(self.run(pipeline(), self.rows(|_, row| Some(row), 0..0))?.is_empty(), "it makes rows out of none")?;
         for gaps in [1, 3] {
             let output = self

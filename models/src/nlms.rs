@@ -14,6 +14,10 @@ use serde::{Deserialize, Serialize};
 
 /// The running statistics forget at this many rows.
 const MEMORY: f32 = 1000.0;
+/// A value is clipped to this many standard deviations, so that one outlier can ruin neither weights nor statistics.
+const WILD: f32 = 30.0;
+/// The variance of a feature that has never varied.
+const FLAT: f32 = 1e-30;
 /// The shares of the step that go to the bias and to the symbols. With the weights' whole share they stay under 2.
 const BIAS_SHARE: f64 = 0.25;
 const SYMBOL_SHARE: f64 = 0.5;
@@ -67,10 +71,15 @@ impl Nlms {
         fit(&mut self.heads, heads);
         fit(&mut self.vectors, (2 + heads) * width);
         let centred = fit(&mut pass.centred, width);
-        let sources = lanes(features.values).iter().zip(lanes(&self.vectors[..width]));
-        for (centred, (x, mean)) in lanes_mut(centred).iter_mut().zip(sources) {
-            let x = load(simd, x);
-            x.is_nan().select(splat(simd, 0.0), x - load(simd, mean)).store_array(centred);
+        let statistics = lanes(&self.vectors[..width]).iter().zip(lanes(&self.vectors[width..]));
+        for ((centred, x), (mean, variance)) in lanes_mut(centred).iter_mut().zip(lanes(features.values)).zip(statistics) {
+            let (x, variance) = (load(simd, x), load(simd, variance));
+            let mut deviation = x.is_nan().select(splat(simd, 0.0), x - load(simd, mean));
+            let wild = (deviation * deviation).simd_gt(variance * (WILD * WILD)) & variance.simd_gt(FLAT);
+            if wild.any_true() {
+                deviation = wild.select((variance.sqrt() * WILD).copysign(deviation), deviation);
+            }
+            deviation.store_array(centred);
         }
         for (index, (head, output)) in self.heads[..heads].iter().zip(fit(&mut pass.heads, heads)).enumerate() {
             let slope = dot(simd, &self.vectors[(2 + index) * width..][..width], centred);
@@ -99,7 +108,7 @@ impl Nlms {
             let before = load(simd, centred);
             let after = before * (1.0 - novelty);
             before.mul_add_precise(novelty, load(simd, mean)).store_array(mean);
-            let spread = (before * after).mul_add_precise(novelty, load(simd, variance) * (1.0 - novelty)).max(1e-30);
+            let spread = (before * after).mul_add_precise(novelty, load(simd, variance) * (1.0 - novelty)).max(FLAT);
             spread.store_array(variance);
             let direction = after / spread;
             norm = direction.mul_add_precise(after, norm);

@@ -76,7 +76,8 @@ impl Source for Characters {
         }
         let shape = Shape { live, reads: paths.clone(), ..Shape::new([Field::new("symbol", Type::Symbol)]) };
         let (text, encoding) = (keys.text.clone().unwrap_or_default(), input::encoding(keys.encoding.as_deref())?);
-        let mut source = Self { parts: keys.repeat * paths.len().max(1), paths, text, encoding, part: 0, input: Input::of_text("") };
+        let mut source =
+            Self { parts: keys.repeat * paths.len().max(1), paths, text, encoding, part: 0, input: Input::of_text("") };
         source.open_part(0)?;
         Ok((source, shape))
     }
@@ -87,7 +88,11 @@ impl Source for Characters {
 
     fn pull(&mut self, pull: Pull) -> Result<Option<usize>> {
         if self.input.rest().is_empty() && self.input.ended() {
-            return if self.part + 1 == self.parts { Ok(None) } else { self.open_part(self.part + 1).map(|()| Some(0)) };
+            return if self.part + 1 == self.parts {
+                Ok(None)
+            } else {
+                self.open_part(self.part + 1).map(|()| Some(0))
+            };
         }
         let (symbols, mut bytes) = (pull.outputs[0].symbols_mut(), 0);
         for character in self.input.rest().chars().take(pull.limit) {

@@ -61,7 +61,9 @@ impl Operator for Expr {
     }
 
     fn step(&self, memory: &mut Memory, step: Step) -> Result<()> {
-        self.program.run(memory, step.inputs, step.rows, (step.scratch.get(), step.meter), |_, value| match &mut step.outputs[0] {
+        self.program.run(memory, step.inputs, step.rows, (step.scratch.get(), step.meter), |_, value| match &mut step
+            .outputs[0]
+        {
             Column::Numbers(numbers) => numbers.push(value.number),
             symbols => symbols.symbols_mut().push(value.symbol.clone()),
         });

@@ -64,7 +64,10 @@ impl Operator for Filter {
     fn step(&self, memory: &mut Memory, step: Step) -> Result<()> {
         self.program.run(memory, step.inputs, step.rows, (step.scratch.get(), step.meter), |row, value| {
             if value.number.abs() > 0.0 {
-                step.outputs.iter_mut().zip(step.inputs).for_each(|(output, input)| output.extend_from(input, row..row + 1));
+                step.outputs
+                    .iter_mut()
+                    .zip(step.inputs)
+                    .for_each(|(output, input)| output.extend_from(input, row..row + 1));
             }
         });
         Ok(())

@@ -117,7 +117,17 @@ impl Input {
     /// A text that is all there from the start.
     pub(crate) fn of_text(text: &str) -> Self {
         let (name, pieces) = ("the text".to_owned(), Pieces::File(Box::new(io::empty())));
-        Self { name, pieces, text: text.to_owned(), start: 0, undecoded: Vec::new(), ended: true, dropped: (0, 0), size: Some(1), fetched: Arc::default() }
+        Self {
+            name,
+            pieces,
+            text: text.to_owned(),
+            start: 0,
+            undecoded: Vec::new(),
+            ended: true,
+            dropped: (0, 0),
+            size: Some(1),
+            fetched: Arc::default(),
+        }
     }
 
     /// The share of `count` inputs that is read, when this one has the number `index`.

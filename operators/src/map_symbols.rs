@@ -58,7 +58,9 @@ impl MapSymbols {
     fn patterns(&self) -> Result<Vec<Regex>> {
         let compile = |(symbol, pattern): &(Symbol, String)| {
             let whole = Regex::new(pattern).and_then(|_| Regex::new(&format!("^(?s:{pattern})$")));
-            whole.map_err(|error| Error::new(format!("the pattern for {symbol:?} is no regular expression: {error}")).at("map"))
+            whole.map_err(|error| {
+                Error::new(format!("the pattern for {symbol:?} is no regular expression: {error}")).at("map")
+            })
         };
         self.map.iter().map(compile).collect()
     }
@@ -86,10 +88,13 @@ impl Operator for MapSymbols {
         own.patterns()?;
         let first = if own.collapse.is_empty() { context.single_input()? } else { &context.inputs[0] };
         if ![Type::Symbol, Type::Text, Type::Number].contains(&first.kind) {
-            return Err(Error::new(format!("the first input is a {}, which has no symbols to map", first.kind)).at("input"));
+            return Err(
+                Error::new(format!("the first input is a {}, which has no symbols to map", first.kind)).at("input")
+            );
         }
         let new_symbols = own.map.iter().map(|entry| &entry.0).chain(&own.other).cloned();
-        let alphabet = own.other.is_some().then(|| new_symbols.collect::<indexmap::IndexSet<_>>().into_iter().collect());
+        let alphabet =
+            own.other.is_some().then(|| new_symbols.collect::<indexmap::IndexSet<_>>().into_iter().collect());
         let mut shape = Shape { new_stream: !own.collapse.is_empty(), ..Shape::carrying(&context.inputs) };
         shape.outputs.iter_mut().for_each(|field| field.listing = Listing::Listed);
         shape.outputs[0] = Field { alphabet, origin: Origin::Input(0), ..Field::new("symbol", Type::Symbol) };
@@ -117,7 +122,11 @@ impl Operator for MapSymbols {
             let symbol = self.mapped(step.inputs[0].symbol(row), matcher);
             if symbol != *last || !self.collapse.contains(&symbol) {
                 step.outputs[0].symbols_mut().push(symbol.clone());
-                step.outputs.iter_mut().zip(step.inputs).skip(1).for_each(|(output, input)| output.extend_from(input, row..row + 1));
+                step.outputs
+                    .iter_mut()
+                    .zip(step.inputs)
+                    .skip(1)
+                    .for_each(|(output, input)| output.extend_from(input, row..row + 1));
             }
             *last = symbol;
             step.meter.row(1);

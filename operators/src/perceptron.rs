@@ -62,7 +62,9 @@ impl Learner for Perceptron {
     }
 
     fn build(&Keys { hidden, rate }: &Keys, layout: &Layout, seed: u64) -> Result<Self> {
-        Ok(Self { models: layout.tasks().map(|task| Settings { task, values: layout.values(), hidden, rate, seed }).collect() })
+        Ok(Self {
+            models: layout.tasks().map(|task| Settings { task, values: layout.values(), hidden, rate, seed }).collect(),
+        })
     }
 
     fn start(&self) -> Self::Model {

@@ -145,7 +145,9 @@ fn execute(command: Command, registry: Registry) -> Result<u8> {
     match command {
         Command::Test(options) => return Ok(u8::from(!test::test(&options, &registry)?)),
         Command::New { example } => example.map_or_else(new::list, |name| new::write(&name)),
-        Command::Inspect { model, all } => print(&model::describe(&model, &registry, if all { usize::MAX } else { 60 })?),
+        Command::Inspect { model, all } => {
+            print(&model::describe(&model, &registry, if all { usize::MAX } else { 60 })?)
+        }
         Command::Run { pipeline, options } => run::run(pipeline.open(registry)?, &options),
         Command::Check { pipeline, resolved } => {
             let plan = pipeline.open(registry)?.plan()?;

@@ -10,20 +10,34 @@ use std::path::Path;
 
 pub(super) fn list() -> Result<()> {
     let line = |(name, text): &(&str, &str)| wrapped(&format!("  {name:<24}{}", builtin::description(text)), 26) + "\n";
-    print(&format!("Examples\n{}\n`resflow new NAME` writes one into this folder.\n", EXAMPLES.iter().map(line).collect::<String>()))
+    print(&format!(
+        "Examples\n{}\n`resflow new NAME` writes one into this folder.\n",
+        EXAMPLES.iter().map(line).collect::<String>()
+    ))
 }
 
 /// Writes an example and the files that it names. It replaces nothing.
 pub(super) fn write(name: &str) -> Result<()> {
     let name = name.trim_end_matches(".toml");
-    let absent = || Error::new(ErrorKind::Invalid, format!("there is no example `{name}`"), suggest(name, EXAMPLES.iter().map(|example| example.0)));
+    let absent = || {
+        Error::new(
+            ErrorKind::Invalid,
+            format!("there is no example `{name}`"),
+            suggest(name, EXAMPLES.iter().map(|example| example.0)),
+        )
+    };
     let text = builtin::find(EXAMPLES, name).ok_or_else(absent)?;
     let examples = EXAMPLES.iter().map(|(name, text)| (format!("{name}.toml"), *text));
     let all = examples.chain(COMPANIONS.iter().map(|(name, text)| (name.to_string(), *text)));
-    let mut files: Vec<_> = all.filter(|(other, _)| *other == format!("{name}.toml") || text.contains(other.as_str())).collect();
+    let mut files: Vec<_> =
+        all.filter(|(other, _)| *other == format!("{name}.toml") || text.contains(other.as_str())).collect();
     files.retain(|(path, text)| std::fs::read(path).ok().is_none_or(|there| there != text.as_bytes()));
     if let Some((path, _)) = files.iter().find(|file| Path::new(&file.0).exists()) {
-        return Err(Error::new(ErrorKind::Invalid, format!("`{path}` is there already"), Some("move it, or use another folder".to_owned())));
+        return Err(Error::new(
+            ErrorKind::Invalid,
+            format!("`{path}` is there already"),
+            Some("move it, or use another folder".to_owned()),
+        ));
     }
     for (path, text) in files {
         let folder = Path::new(&path).parent().map_or(Ok(()), std::fs::create_dir_all);

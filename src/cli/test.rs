@@ -23,14 +23,21 @@ pub(super) struct Options {
 
 /// Returns whether all passed.
 pub(super) fn test(options: &Options, registry: &Registry) -> Result<bool> {
-    let files = |path: &PathBuf| if path.is_dir() { pipelines_in(path).into_iter().map(|file| (file, true)).collect() } else { vec![(path.clone(), false)] };
+    let files = |path: &PathBuf| {
+        if path.is_dir() {
+            pipelines_in(path).into_iter().map(|file| (file, true)).collect()
+        } else {
+            vec![(path.clone(), false)]
+        }
+    };
     let files: Vec<_> = options.paths.iter().flat_map(files).collect();
     if files.is_empty() {
         return Err(Error::invalid("there is no pipeline to test"));
     }
     let (mut tester, [mut passed, mut failed, mut skipped]) = (Tester::new(options.accept, options.tolerance), [0; 3]);
     for (path, found) in &files {
-        let pipeline = Pipeline::from_file(path).map(|pipeline| pipeline.registry(registry.clone()).set_all(&options.assignments));
+        let pipeline =
+            Pipeline::from_file(path).map(|pipeline| pipeline.registry(registry.clone()).set_all(&options.assignments));
         let (count, word, detail) = match pipeline.and_then(|pipeline| tester.test(pipeline, path, *found)) {
             Ok(Verdict::Passed) => (&mut passed, "ok", String::new()),
             Ok(Verdict::Accepted) => (&mut passed, "stored", String::new()),

@@ -51,7 +51,9 @@ impl Document {
             let bytes = error.span().unwrap_or(0..0);
             // What follows a fault on its line is mostly the parser finding its way back.
             if lines.insert(text.bytes().take(bytes.start).filter(|&byte| byte == b'\n').count()) {
-                findings.report(Span { file: whole.file, bytes }.problem(error.message()));
+                let is_word = text.get(bytes.clone()).is_some_and(|word| word.starts_with(char::is_alphabetic));
+                let help = (is_word && error.message().starts_with("invalid")).then(|| "a text needs quotes".to_owned());
+                findings.report(Span { file: whole.file, bytes }.problem(error.message()).help(help));
             }
         }
         let parsed = errors.is_empty().then(|| Spanned::new(parsed.span(), DeValue::Table(parsed.into_inner())))?;

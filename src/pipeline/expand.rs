@@ -98,8 +98,11 @@ impl<'a> Expansion<'a> {
     /// Reports each key that its operator needs and that a param without a value has left unset.
     fn has_required_params(&mut self, written: &Table, set: &Table) -> bool {
         let entry = set.get("type").and_then(|kind| self.pipeline.registry.get(&kind.1.as_text()?.string));
-        let (schema, before) = (entry.map(|entry| (entry.schema)().to_value()).unwrap_or_default(), self.findings.count());
-        for (_, (_, value)) in written.iter().filter(|(key, _)| !set.contains_key(*key) && schema::is_required(&schema, key)) {
+        let (schema, before) =
+            (entry.map(|entry| (entry.schema)().to_value()).unwrap_or_default(), self.findings.count());
+        for (_, (_, value)) in
+            written.iter().filter(|(key, _)| !set.contains_key(*key) && schema::is_required(&schema, key))
+        {
             if let Some(name) = value.as_text().and_then(|text| text.string.strip_prefix("${")?.strip_suffix('}')) {
                 self.findings.report(value::unset_param(&value.span, name));
             }

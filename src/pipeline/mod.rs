@@ -112,7 +112,12 @@ impl Pipeline {
     /// The params that have no default and were not set.
     pub(crate) fn unset_params(&self) -> Vec<String> {
         let document = expand::Expansion::new(self).expand();
-        document.into_iter().flat_map(|document| document.params).filter(|(_, (_, value))| value.is_unset()).map(|param| param.0).collect()
+        document
+            .into_iter()
+            .flat_map(|document| document.params)
+            .filter(|(_, (_, value))| value.is_unset())
+            .map(|param| param.0)
+            .collect()
     }
 
     /// Replaces the file's seed.

@@ -60,7 +60,8 @@ pub(crate) fn plan(pipeline: &Pipeline) -> Result<Plan> {
 
     let Planner { mut graph, nodes, makers, notes, .. } = planner;
     graph.files.check(nodes.iter().flat_map(|node| node.shape.reads.clone()), &mut graph.findings);
-    let expectations = document.expect.as_ref().map_or(Vec::new(), |table| super::expectation::parse(table, &mut graph.findings));
+    let expectations =
+        document.expect.as_ref().map_or(Vec::new(), |table| super::expectation::parse(table, &mut graph.findings));
     if nodes.is_empty() && graph.findings.count() == 0 {
         graph.findings.report(super::problem::Span::default().problem("a pipeline needs at least one node"));
     }

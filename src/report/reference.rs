@@ -39,11 +39,7 @@ pub(crate) fn list(registry: &Registry) -> String {
         text.extend(entries.iter().map(|entry| line(entry.name, &paragraphs((entry.schema)().as_value())[0])));
     }
     text += "Modules\n";
-    text.extend(
-        builtin::MODULES
-            .iter()
-            .map(|(name, file)| line(name, &builtin::description(file))),
-    );
+    text.extend(builtin::MODULES.iter().map(|(name, file)| line(name, &builtin::description(file))));
     text + "\n`resflow operators NAME` shows the keys of one, with an example.\n"
 }
 

@@ -34,7 +34,9 @@ impl Tester {
     pub(crate) fn test(&mut self, pipeline: Pipeline, path: &Path, found: bool) -> Result<Verdict> {
         let snapshot_path = path.with_extension("snapshot");
         let stored = std::fs::read_to_string(&snapshot_path).ok();
-        if let Some(param) = pipeline.unset_params().first().filter(|_| found && stored.is_none() && pipeline.plan().is_err()) {
+        if let Some(param) =
+            pipeline.unset_params().first().filter(|_| found && stored.is_none() && pipeline.plan().is_err())
+        {
             return Ok(Verdict::Skipped(format!("it needs `--set {param}=…`")));
         }
         // One row at a time on one thread, a row's time from source to sink is its own work in each node.
@@ -55,12 +57,17 @@ impl Tester {
             store::replace(&snapshot_path, |file| file.write_all(text.as_bytes())).map_err(Error::fault)?;
             return Ok(Verdict::Accepted);
         }
-        faults.extend(difference.filter(|_| !self.accept).map(|difference| format!("{difference}\nIf this is right, store it with `--accept`.")));
+        faults.extend(
+            difference
+                .filter(|_| !self.accept)
+                .map(|difference| format!("{difference}\nIf this is right, store it with `--accept`.")),
+        );
         Ok(if faults.is_empty() { Verdict::Passed } else { Verdict::Failed(faults.join("\n\n")) })
     }
 
     fn run(&mut self, mut pipeline: Pipeline) -> Result<(Summary, Outputs, Vec<Expectation>)> {
-        let sandbox = tempfile::tempdir().map_err(|error| Error::fault(format!("cannot make a temporary folder: {error}")))?;
+        let sandbox =
+            tempfile::tempdir().map_err(|error| Error::fault(format!("cannot make a temporary folder: {error}")))?;
         (pipeline.sandbox, pipeline.stand_ins) = (Some(sandbox.path().to_owned()), self.stand_ins.clone());
         self.sandboxes.push(sandbox);
         let mut plan = pipeline.plan()?;
@@ -74,10 +81,15 @@ type Outputs = Vec<(PathBuf, PathBuf)>;
 
 /// The pipelines in a folder and below, without modules and other TOML files. Those that save a model come first.
 pub(crate) fn pipelines_in(folder: &Path) -> Vec<PathBuf> {
-    let is_hidden = |entry: &walkdir::DirEntry| entry.depth() > 0 && entry.file_name().to_string_lossy().starts_with('.');
+    let is_hidden =
+        |entry: &walkdir::DirEntry| entry.depth() > 0 && entry.file_name().to_string_lossy().starts_with('.');
     let entries = walkdir::WalkDir::new(folder).sort_by_file_name().into_iter().filter_entry(|entry| !is_hidden(entry));
     let mut found = Vec::new();
-    for path in entries.flatten().map(walkdir::DirEntry::into_path).filter(|path| path.extension().is_some_and(|ending| ending == "toml")) {
+    for path in entries
+        .flatten()
+        .map(walkdir::DirEntry::into_path)
+        .filter(|path| path.extension().is_some_and(|ending| ending == "toml"))
+    {
         // A file that does not parse is tested, so that its error is shown.
         let table = std::fs::read_to_string(&path).ok().and_then(|text| text.parse::<toml::Table>().ok());
         let nodes = table.as_ref().and_then(|table| table.get("nodes")?.as_table());

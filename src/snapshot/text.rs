@@ -38,7 +38,8 @@ pub(super) fn snapshot(summary: &Summary, outputs: &Outputs, folder: &Path) -> R
         _ = writeln!(text, "{name}  p50 {p50}  p99 {p99}  max {max}\n{}", histogram(latency));
     }
     for (own, used) in outputs {
-        let name = if own == Path::new("-") { "standard output".as_ref() } else { own.strip_prefix(folder).unwrap_or(own) };
+        let name =
+            if own == Path::new("-") { "standard output".as_ref() } else { own.strip_prefix(folder).unwrap_or(own) };
         // Models and folders of weights are judged by what they predict.
         if let Some(content) = content(used)? {
             _ = write!(text, "\n[output {}]\n{content}", name.display());
@@ -54,9 +55,10 @@ fn content(path: &Path) -> Result<Option<String>> {
     let reader: Box<dyn Read> = if zipped { Box::new(flate2::read::GzDecoder::new(file)) } else { Box::new(file) };
     let read = reader.take(MAX_OUTPUT_BYTES + 1).read_to_end(&mut bytes);
     match String::from_utf8(bytes).ok().filter(|_| read.is_ok()) {
-        Some(text) if text.len() as u64 > MAX_OUTPUT_BYTES => {
-            Err(Error::invalid(format!("an output is larger than {} MB; test on fewer rows, with `--set`", MAX_OUTPUT_BYTES >> 20)))
-        }
+        Some(text) if text.len() as u64 > MAX_OUTPUT_BYTES => Err(Error::invalid(format!(
+            "an output is larger than {} MB; test on fewer rows, with `--set`",
+            MAX_OUTPUT_BYTES >> 20
+        ))),
         text => Ok(text),
     }
 }

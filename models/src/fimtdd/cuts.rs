@@ -15,7 +15,7 @@ pub(super) const THRESHOLDS: usize = 16;
 /// Candidates are numbered threshold by threshold and feature by feature, and then by symbol id.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Cuts {
-    task: Task,
+    pub(super) task: Task,
     pub(super) thresholds: Vec<f32>,
     /// The column of each symbol id.
     pub(super) symbol_columns: Vec<u32>,

@@ -1,6 +1,6 @@
 //! The latest rows of a leaf.
 
-use super::Settings;
+use super::{LeafModel, Settings};
 use crate::example::Features;
 use crate::simd::*;
 use serde::{Deserialize, Serialize};
@@ -34,12 +34,11 @@ impl Kept {
         self.streak = if self.latest_label == label { self.streak + 1 } else { 1 };
         self.latest_label = label;
         let Settings { width, symbols, .. } = *settings;
-        if self.len() < settings.kept_rows() {
-            self.newest = self.len();
-            if self.values.len() == self.values.capacity() {
-                // Doubling could use twice the budget.
-                self.values.reserve_exact(width * (self.len() / 4).max(4).min(settings.kept_rows() - self.len()));
-            }
+        // Mixed labels are worth remembering for longer: they are all that the nearest row has to go on.
+        let room =
+            settings.kept_rows() * if settings.leaf == LeafModel::Nearest && self.streak <= self.len() { 8 } else { 1 };
+        if self.len() < room {
+            self.make_room(settings, room);
             self.values.extend_from_slice(features.values);
             self.symbols.extend_from_slice(features.symbols);
             self.labels.push(label);
@@ -48,6 +47,20 @@ impl Kept {
             self.values[self.newest * width..][..width].copy_from_slice(features.values);
             self.symbols[self.newest * symbols..][..symbols].copy_from_slice(features.symbols);
             self.labels[self.newest] = label;
+        }
+    }
+
+    /// Prepares for the newest row to go at the end.
+    fn make_room(&mut self, settings: &Settings, room: usize) {
+        if let oldest @ 1.. = (self.newest + 1) % self.len().max(1) {
+            self.values.rotate_left(oldest * settings.width);
+            self.symbols.rotate_left(oldest * settings.symbols);
+            self.labels.rotate_left(oldest);
+        }
+        self.newest = self.len();
+        if self.values.len() == self.values.capacity() {
+            // Doubling could use twice the budget.
+            self.values.reserve_exact(settings.width * (self.len() / 4).max(8).min(room - self.len()));
         }
     }
 

@@ -1,52 +1,15 @@
-//! A leaf: its models, the choice among them, and what it hands down when it splits.
+//! A leaf: its models, and what it hands down when it splits.
 
 use super::budget::Footprint;
+use super::choice::{Answers, CANDIDATES, Candidate, Losses, Mean, Overall};
 use super::cuts::Cuts;
 use super::kept::Kept;
 use super::split::{self, Test};
 use super::{LeafModel, Node, Settings};
-use crate::example::{Features, Task};
+use crate::example::Features;
 use crate::nlms::{Nlms, Pass};
 use crate::simd::*;
 use serde::{Deserialize, Serialize};
-
-/// The answers that a leaf chooses from. The mean of the whole tree is among them because on pure noise nothing
-/// beats it. Of the two linear models, the steady one is more exact and the quick one follows a moving target.
-#[derive(Clone, Copy, Default, PartialEq)]
-enum Candidate {
-    #[default]
-    OverallMean,
-    Mean,
-    Steady,
-    Quick,
-    Nearest,
-}
-
-const CANDIDATES: usize = 5;
-
-impl LeafModel {
-    /// The candidates, each with a weight on its loss. The earlier one wins a tie.
-    #[inline(always)]
-    fn candidates(self) -> &'static [(Candidate, f64)] {
-        use Candidate::*;
-        match self {
-            Self::Adaptive => &[(Mean, 1.0), (Steady, 1.0), (Quick, 1.0), (OverallMean, 1.0)],
-            Self::Mean => &[(Mean, 1.0)],
-            Self::Linear => &[(Steady, 1.0)],
-            // On noise a neighbour has twice the squared error of the mean. Short of that it is worth keeping,
-            // because it is often exactly right and a mean never is.
-            Self::Nearest => &[(Nearest, 0.6), (Mean, 1.0), (OverallMean, 1.0)],
-        }
-    }
-
-    fn linear_models(self) -> usize {
-        match self {
-            Self::Adaptive => 2,
-            Self::Linear => 1,
-            Self::Mean | Self::Nearest => 0,
-        }
-    }
-}
 
 /// The fading of the squared errors by which a leaf chooses.
 const FADING: f64 = 0.995;
@@ -55,85 +18,11 @@ const QUICK_RATE: f64 = 0.6;
 const STEADY_RATE: f64 = 0.06;
 const SETTLING_ROWS: f64 = 30.0;
 
-/// A running mean of each output.
-#[derive(Clone, Default, Serialize, Deserialize)]
-struct Mean {
-    count: f64,
-    values: Vec<f64>,
-}
-
-impl Mean {
-    #[inline(always)]
-    fn learn(&mut self, task: Task, label: f64) {
-        let outputs = if task == Task::Regression { 1 } else { self.values.len().max(label as usize + 1) };
-        self.count += 1.0;
-        for (output, mean) in fit(&mut self.values, outputs).iter_mut().enumerate() {
-            *mean += (task.wanted(label, output) - *mean) * (1.0 / self.count);
-        }
-    }
-}
-
-/// What a tree knows of all its targets.
-#[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Overall {
-    mean: Mean,
-    range: Option<(f64, f64)>,
-}
-
-impl Overall {
-    pub(super) fn new(task: Task) -> Self {
-        let values = if task == Task::Regression { vec![0.0] } else { Vec::new() };
-        Self { mean: Mean { count: 0.0, values }, range: None }
-    }
-
-    #[inline(always)]
-    pub(super) fn learn(&mut self, task: Task, label: f64) {
-        self.mean.learn(task, label);
-        let (low, high) = self.range.unwrap_or((label, label));
-        self.range = Some((low.min(label), high.max(label)));
-    }
-
-    /// How far a linear model may extrapolate, whatever the features.
-    #[inline(always)]
-    fn bounds(&self, task: Task) -> (f64, f64) {
-        match (task, self.range.unwrap_or_default()) {
-            (Task::Regression, (low, high)) => (low - (high - low), high + (high - low)),
-            (Task::Classification, _) => (0.0, 1.0),
-        }
-    }
-}
-
-/// Every candidate's answer for one row.
-#[derive(Clone, Default)]
-pub(super) struct Answers {
-    values: Vec<f64>,
-    classes: usize,
-    chosen: Candidate,
-    linear: Pass,
-}
-
-impl Answers {
-    #[inline(always)]
-    fn outputs(&self, task: Task) -> usize {
-        if task == Task::Regression { 1 } else { self.classes }
-    }
-
-    #[inline(always)]
-    fn of(&self, task: Task, candidate: Candidate) -> &[f64] {
-        &self.values[candidate as usize * self.outputs(task)..][..self.outputs(task)]
-    }
-
-    #[inline(always)]
-    pub(super) fn chosen(&self, task: Task) -> &[f64] {
-        self.of(task, self.chosen)
-    }
-}
-
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Leaf {
     mean: Mean,
     linear: Option<Nlms>,
-    losses: [f64; CANDIDATES],
+    losses: Losses,
     /// `None` while the leaf sleeps.
     search: Option<Search>,
     /// The recent squared error: what a split here could gain.
@@ -152,7 +41,7 @@ impl Leaf {
     pub(super) fn new(settings: &Settings) -> Self {
         let linear = (settings.leaf.linear_models() > 0).then(Nlms::default);
         let (mean, search, charged) = (Mean::default(), Some(Search::default()), Footprint::default());
-        Self { mean, linear, losses: [0.0; CANDIDATES], search, promise: 0.0, charged }
+        Self { mean, linear, losses: Losses::default(), search, promise: 0.0, charged }
     }
 
     /// Fills in the answers, and returns the work done.
@@ -187,12 +76,7 @@ impl Leaf {
                 set(candidate, answers.linear.output(output * models + model).max(low).min(high));
             }
         }
-        let mut least = (f64::INFINITY, Candidate::Mean);
-        for &(candidate, weight) in settings.leaf.candidates() {
-            let loss = weight * self.losses[candidate as usize];
-            least = std::hint::select_unpredictable(loss < least.0, (loss, candidate), least);
-        }
-        answers.chosen = least.1;
+        (answers.chosen, answers.nearest) = (overall.choose(settings, &self.losses), nearest);
         work
     }
 
@@ -208,10 +92,7 @@ impl Leaf {
     ) -> usize {
         // The first answers come from no data, and say nothing of the candidates.
         if self.mean.count > 0.0 {
-            for &(candidate, _) in settings.leaf.candidates() {
-                let loss = settings.task.squared_error(label, answers.of(settings.task, candidate));
-                self.losses[candidate as usize] = FADING * self.losses[candidate as usize] + loss + 1e-200;
-            }
+            self.losses.learn(settings, FADING, label, answers);
             self.promise += settings.task.squared_error(label, answers.chosen(settings.task));
         }
         let heads = answers.outputs(settings.task) * settings.leaf.linear_models();
@@ -247,27 +128,20 @@ impl Leaf {
         }
     }
 
-    /// Its rows are its only quick growth. New classes and symbols are counted at the next attempt or review.
-    #[inline]
-    pub(super) fn may_have_grown(&self, settings: &Settings) -> bool {
-        self.mean.count <= settings.kept_rows() as f64
-            || self.search.as_ref().is_some_and(|search| search.kept.len() < settings.kept_rows())
-    }
-
     #[inline]
     pub(super) fn is_due(&self, settings: &Settings) -> bool {
         self.search.as_ref().is_some_and(|search| search.new_rows >= settings.grace_period)
     }
 
     /// Ends a grace period. Returns the test to split on, if any, and the work done.
-    pub(super) fn find_split(&mut self, settings: &Settings, may_split: bool) -> (Option<Test>, usize) {
+    pub(super) fn find_split(&mut self, settings: &Settings, may_split: bool, exact: bool) -> (Option<Test>, usize) {
         let Some(search) = &mut self.search else { return (None, 0) };
         search.new_rows = 0;
         if !may_split {
             search.cuts = None;
             return (None, 0);
         }
-        split::find(settings, &search.kept, &mut search.cuts)
+        split::find(settings, &search.kept, &mut search.cuts, exact)
     }
 
     /// The children for the rows that fail and pass `test`. Each starts from this leaf's models and learns its share
@@ -304,7 +178,7 @@ impl Leaf {
     /// After a drift: keeps the models as a start, but lets new rows outweigh them, and forgets the old rows.
     pub(super) fn relearn(&mut self) {
         self.mean.count = self.mean.count.min(1.0);
-        self.losses = self.losses.map(|loss| loss / 100.0);
+        self.losses.weaken();
         self.search = self.search.take().map(|_| Search::default());
     }
 

@@ -12,6 +12,7 @@
 //! an alternate subtree, which replaces the node if it does better.
 
 mod budget;
+mod choice;
 mod cuts;
 mod drift;
 mod kept;
@@ -27,8 +28,9 @@ pub use split::Test;
 use crate::example::{Features, Task};
 use crate::page_hinkley::ErrorMonitor;
 use crate::simd::*;
+use choice::{Answers, Overall};
 use drift::{Contest, Watch};
-use leaf::{Answers, Leaf, Overall};
+use leaf::Leaf;
 use serde::{Deserialize, Serialize};
 
 /// How a leaf predicts.
@@ -149,8 +151,7 @@ impl Tree {
 
     /// The number to expect, or a score for each class.
     pub fn predict<'v>(&mut self, settings: &Settings, features: Features, visit: &'v mut Visit) -> &'v [f64] {
-        visit.work +=
-            vectorized!(simd => self.descend(simd, settings, 0, features, &mut visit.main));
+        visit.work += vectorized!(simd => self.descend(simd, settings, 0, features, &mut visit.main));
         visit.main.answers.chosen(settings.task)
     }
 
@@ -163,7 +164,7 @@ impl Tree {
     fn learn_with<S: Simd>(&mut self, simd: S, settings: &Settings, features: Features, label: f64, visit: &mut Visit) {
         let loss = settings.task.squared_error(label, visit.main.answers.chosen(settings.task));
         let watch = if settings.drift_detection { self.watch(&visit.main.inner, loss) } else { Watch::Quiet };
-        self.overall.learn(settings.task, label);
+        self.overall.learn(settings, label, &visit.main.answers);
         visit.work += self.teach(simd, settings, features, label, &mut visit.main, 0);
         match watch {
             Watch::Quiet => {}
@@ -220,7 +221,7 @@ impl Tree {
         let mut work = leaf.learn(simd, settings, features, label, &mut route.answers);
         if leaf.is_due(settings) {
             work += self.try_split(settings, route.leaf, root_depth + route.inner.len());
-        } else if leaf.may_have_grown(settings) {
+        } else {
             self.budget.charge(leaf);
         }
         work
@@ -229,7 +230,11 @@ impl Tree {
     #[inline(never)]
     fn try_split(&mut self, settings: &Settings, id: NodeId, depth: usize) -> usize {
         let Node::Leaf(leaf) = &mut self.nodes[id as usize] else { unreachable!("only leaves are split") };
-        let (test, work) = leaf.find_split(settings, depth < settings.max_depth && self.budget.may_grow(settings));
+        let (test, work) = leaf.find_split(
+            settings,
+            depth < settings.max_depth && self.budget.may_grow(settings),
+            self.overall.is_exact(settings),
+        );
         self.budget.charge(leaf);
         if let Some(test) = test {
             self.budget.refund(leaf);

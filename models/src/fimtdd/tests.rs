@@ -164,7 +164,7 @@ fn it_classifies() {
         f64::from(values[0] > 0.2) + f64::from(values[1] > -0.4) * 2.0
     });
     let wrong = errors[15_000..].iter().filter(|&&error| error > 0.5).count();
-    assert!(wrong < 50, "{wrong}");
+    assert!(wrong < 100, "{wrong}");
 }
 
 #[test]

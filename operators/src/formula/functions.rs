@@ -40,9 +40,15 @@ impl Function {
     /// The error says what it takes.
     pub(super) fn check_count(self, count: usize) -> Result<(), String> {
         match ALL[self as usize].2 {
-            _ if self == Self::If && (count < 3 || count.is_multiple_of(2)) => Err("pairs of a condition and a value, and a last value".to_owned()),
+            _ if self == Self::If && (count < 3 || count.is_multiple_of(2)) => {
+                Err("pairs of a condition and a value, and a last value".to_owned())
+            }
             (least, most) if (least..=most).contains(&count) => Ok(()),
-            (least, most) => Err(format!("{}{least} value{}", if most == MANY { "at least " } else { "" }, if least == 1 { "" } else { "s" })),
+            (least, most) => Err(format!(
+                "{}{least} value{}",
+                if most == MANY { "at least " } else { "" },
+                if least == 1 { "" } else { "s" }
+            )),
         }
     }
 
@@ -94,7 +100,14 @@ impl Function {
             Self::Tanh => libm::tanh(a),
             Self::Atan2 => libm::atan2(a, b),
             Self::Pi => std::f64::consts::PI,
-            Self::If | Self::Coalesce | Self::Number | Self::Symbol | Self::Join | Self::Row | Self::Random | Self::Normal => {
+            Self::If
+            | Self::Coalesce
+            | Self::Number
+            | Self::Symbol
+            | Self::Join
+            | Self::Row
+            | Self::Random
+            | Self::Normal => {
                 unreachable!("typing gives these instructions of their own")
             }
         }

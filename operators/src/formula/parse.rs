@@ -16,7 +16,10 @@ pub(super) enum Term {
     Text(Symbol),
     Missing,
     Previous,
-    Column { reference: usize, age: usize },
+    Column {
+        reference: usize,
+        age: usize,
+    },
     /// The arguments are earlier terms.
     Call(Function, Vec<usize>),
 }
@@ -102,11 +105,17 @@ impl<'a> Parser<'a> {
             }
             let term = if sign == "in" {
                 self.expect("[")?;
-                let tests = self.list("]")?.into_iter().map(|choice| self.add(Term::Call(Function::Equal, vec![left, choice]), start));
+                let tests = self
+                    .list("]")?
+                    .into_iter()
+                    .map(|choice| self.add(Term::Call(Function::Equal, vec![left, choice]), start));
                 Term::Call(Function::Or, tests.collect::<Result<_>>()?)
             } else {
                 // Powers group to the right.
-                Term::Call(Function::named(sign).expect("each sign is a function"), vec![left, self.expression(binding - u8::from(sign == "^"))?])
+                Term::Call(
+                    Function::named(sign).expect("each sign is a function"),
+                    vec![left, self.expression(binding - u8::from(sign == "^"))?],
+                )
             };
             left = self.add(term, start)?;
         }
@@ -134,7 +143,8 @@ impl<'a> Parser<'a> {
                 self.next -= 1;
                 return match self.column()?[..] {
                     [only] => Ok(only),
-                    _ => Err(error(&span, "a range of rows is several values").help("use it in a function such as `sum` or `max`".to_owned())),
+                    _ => Err(error(&span, "a range of rows is several values")
+                        .help("use it in a function such as `sum` or `max`".to_owned())),
                 };
             }
             Token::Sign(_) | Token::End => return Err(error(&span, "expected a value")),
@@ -143,10 +153,19 @@ impl<'a> Parser<'a> {
     }
 
     fn call(&mut self, name: &str, span: &Range<usize>) -> Result<Term> {
-        let help = || if name == "lag" { Some("write `x[-1]` for the row before".to_owned()) } else { suggest(name, Function::names()) };
-        let function = Function::named(name).ok_or_else(|| error(span, format!("there is no function `{name}`")).help(help()))?;
+        let help = || {
+            if name == "lag" {
+                Some("write `x[-1]` for the row before".to_owned())
+            } else {
+                suggest(name, Function::names())
+            }
+        };
+        let function =
+            Function::named(name).ok_or_else(|| error(span, format!("there is no function `{name}`")).help(help()))?;
         let arguments = self.list(")")?;
-        function.check_count(arguments.len()).map_err(|wanted| error(span, format!("`{name}` takes {wanted}, not {}", arguments.len())))?;
+        function
+            .check_count(arguments.len())
+            .map_err(|wanted| error(span, format!("`{name}` takes {wanted}, not {}", arguments.len())))?;
         Ok(Term::Call(function, arguments))
     }
 
@@ -192,7 +211,9 @@ impl<'a> Parser<'a> {
         let (token, span) = self.peek();
         self.next += 1;
         match token {
-            Token::Number(rows) if rows > 0.0 && !back => Err(error(&span, "later rows are not known yet").help(format!("an earlier row is `[-{rows}]`"))),
+            Token::Number(rows) if rows > 0.0 && !back => {
+                Err(error(&span, "later rows are not known yet").help(format!("an earlier row is `[-{rows}]`")))
+            }
             Token::Number(rows) if rows.fract() == 0.0 && rows <= MAX_AGE as f64 => Ok(rows as usize),
             _ => Err(error(&span, format!("expected a whole number of rows, from -{MAX_AGE} to 0"))),
         }

@@ -19,15 +19,27 @@ pub(super) enum Instruction {
     Row,
     Random,
     Normal,
-    Column { input: usize, age: usize },
+    Column {
+        input: usize,
+        age: usize,
+    },
     ToNumber(usize),
     ToSymbol(usize),
     Join(Vec<usize>),
     Coalesce(Vec<usize>),
     /// There is one more value than conditions.
-    If { conditions: Vec<usize>, values: Vec<usize> },
-    IsMissing { value: usize, answer: bool },
-    SameSymbol { values: [usize; 2], answer: bool },
+    If {
+        conditions: Vec<usize>,
+        values: Vec<usize>,
+    },
+    IsMissing {
+        value: usize,
+        answer: bool,
+    },
+    SameSymbol {
+        values: [usize; 2],
+        answer: bool,
+    },
     Call(Function, Vec<usize>),
 }
 
@@ -78,12 +90,25 @@ pub(crate) struct Registers {
 }
 
 impl Program {
-    pub(super) fn new(instructions: Vec<Instruction>, field: Field, inputs: &[Field], depths: Vec<usize>, initial: &SymbolText, seed: u64) -> Self {
+    pub(super) fn new(
+        instructions: Vec<Instruction>,
+        field: Field,
+        inputs: &[Field],
+        depths: Vec<usize>,
+        initial: &SymbolText,
+        seed: u64,
+    ) -> Self {
         let initial = match *initial {
             SymbolText::Number(number) => Value { number, ..Value::MISSING },
             SymbolText::Text(_) => Value::symbol(initial.symbol()),
         };
-        Self { instructions, field, inputs: inputs.iter().map(|input| Field::new("", input.kind)).zip(depths).collect(), initial, seed }
+        Self {
+            instructions,
+            field,
+            inputs: inputs.iter().map(|input| Field::new("", input.kind)).zip(depths).collect(),
+            initial,
+            seed,
+        }
     }
 
     /// The column that it yields.
@@ -106,12 +131,20 @@ impl Program {
     }
 
     /// Calls `emit` with each row and its value.
-    pub(crate) fn run(&self, memory: &mut Memory, inputs: &[Arc<Column>], rows: Range<usize>, (registers, meter): (&mut Registers, &mut Meter), mut emit: impl FnMut(usize, &Value)) {
+    pub(crate) fn run(
+        &self,
+        memory: &mut Memory,
+        inputs: &[Arc<Column>],
+        rows: Range<usize>,
+        (registers, meter): (&mut Registers, &mut Meter),
+        mut emit: impl FnMut(usize, &Value),
+    ) {
         let Registers { values, starts } = registers;
         values.resize(self.instructions.len(), Value::MISSING);
         starts.clear();
         for ((history, input), (_, depth)) in memory.histories.iter_mut().zip(inputs).zip(&self.inputs) {
-            starts.push(history.as_mut().map_or(rows.start, |history| history.extend(input, rows.clone(), *depth).start));
+            starts
+                .push(history.as_mut().map_or(rows.start, |history| history.extend(input, rows.clone(), *depth).start));
         }
         for (offset, row) in rows.enumerate() {
             for (index, instruction) in self.instructions.iter().enumerate() {
@@ -168,10 +201,13 @@ fn execute(instruction: &Instruction, known: &[Value], memory: &mut Memory, own:
             return own.symbol = if parts.clone().any(str::is_empty) { Symbol::default() } else { parts.collect() };
         }
         Instruction::Coalesce(values) => {
-            return own.clone_from(values.iter().map(|&value| &known[value]).find(|value| !value.is_missing()).unwrap_or(&Value::MISSING));
+            return own.clone_from(
+                values.iter().map(|&value| &known[value]).find(|value| !value.is_missing()).unwrap_or(&Value::MISSING),
+            );
         }
         Instruction::If { conditions, values } => {
-            let first = conditions.iter().position(|&condition| known[condition].number != 0.0).unwrap_or(conditions.len());
+            let first =
+                conditions.iter().position(|&condition| known[condition].number != 0.0).unwrap_or(conditions.len());
             let unknown = conditions.get(first).is_some_and(|&condition| known[condition].number.is_nan());
             return *own = if unknown { Value::MISSING } else { known[values[first]].clone() };
         }

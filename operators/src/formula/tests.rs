@@ -6,17 +6,26 @@ use std::sync::Arc;
 /// The formula's values, as text, on four rows of the columns `x`, `bit`, `word` and `time`.
 fn evaluate(formula: &str) -> Result<String> {
     let column = |name: &str| match name {
-        "bit" => (Field { alphabet: Some(vec!["0".into(), "1".into()]), ..Field::new(name, Type::Symbol) }, vec!["1", "1", "0", "1"].into()),
+        "bit" => (
+            Field { alphabet: Some(vec!["0".into(), "1".into()]), ..Field::new(name, Type::Symbol) },
+            vec!["1", "1", "0", "1"].into(),
+        ),
         "word" => (Field::new(name, Type::Symbol), vec!["(", "(", "", ")"].into()),
         "time" => (Field::new(name, Type::Time), Column::Times((0..4).map(|day| day * 86_400_000_000).collect())),
         _ => (Field::new(name, Type::Number), vec![1.0, -2.0, f64::NAN, 4.0].into()),
     };
-    let (inputs, columns): (_, Vec<Column>) = references(formula)?.iter().map(|reference| column(&reference.name)).unzip();
+    let (inputs, columns): (_, Vec<Column>) =
+        references(formula)?.iter().map(|reference| column(&reference.name)).unzip();
     let program = compile(formula, &SymbolText::Number(0.0), &Context { inputs, ..Context::default() })?;
-    let (columns, mut memory, mut texts): (Vec<_>, _, _) = (columns.into_iter().map(Arc::new).collect(), program.start(), Vec::new());
+    let (columns, mut memory, mut texts): (Vec<_>, _, _) =
+        (columns.into_iter().map(Arc::new).collect(), program.start(), Vec::new());
     for rows in [0..1, 1..4] {
         program.run(&mut memory, &columns, rows, (&mut Default::default(), &mut Meter::new(true)), |_, value| {
-            texts.push(if program.is_number() { crate::framework::number_symbol(value.number) } else { value.symbol.clone() });
+            texts.push(if program.is_number() {
+                crate::framework::number_symbol(value.number)
+            } else {
+                value.symbol.clone()
+            });
         });
     }
     Ok(texts.join("|"))

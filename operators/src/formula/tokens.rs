@@ -19,9 +19,28 @@ pub(super) enum Token<'a> {
 
 /// Each spelling with the sign that it stands for. Longer ones come first.
 const SIGNS: &[(&str, &str)] = &[
-    ("==", "=="), ("!=", "!="), ("<=", "<="), (">=", ">="), ("..", ".."), ("**", "^"), ("&&", "and"), ("||", "or"),
-    ("<", "<"), (">", ">"), ("+", "+"), ("-", "-"), ("*", "*"), ("/", "/"), ("%", "%"), ("^", "^"), ("!", "not"),
-    ("(", "("), (")", ")"), ("[", "["), ("]", "]"), (",", ","),
+    ("==", "=="),
+    ("!=", "!="),
+    ("<=", "<="),
+    (">=", ">="),
+    ("..", ".."),
+    ("**", "^"),
+    ("&&", "and"),
+    ("||", "or"),
+    ("<", "<"),
+    (">", ">"),
+    ("+", "+"),
+    ("-", "-"),
+    ("*", "*"),
+    ("/", "/"),
+    ("%", "%"),
+    ("^", "^"),
+    ("!", "not"),
+    ("(", "("),
+    (")", ")"),
+    ("[", "["),
+    ("]", "]"),
+    (",", ","),
 ];
 
 /// All tokens with their places, and [`Token::End`] last.
@@ -36,8 +55,15 @@ pub(super) fn tokens(formula: &str) -> Result<Vec<(Token<'_>, Range<usize>)>> {
         } else if let Some((spelling, sign)) = SIGNS.iter().find(|sign| rest.starts_with(sign.0)) {
             (Token::Sign(sign), spelling.len())
         } else if first.is_alphabetic() || first == '_' {
-            let name = rest.split(|letter: char| !letter.is_alphanumeric() && !"_.".contains(letter)).next().unwrap_or(rest);
-            (["and", "or", "not", "in"].into_iter().find(|&word| word == name).map_or(Token::Name(name), Token::Sign), name.len())
+            let name =
+                rest.split(|letter: char| !letter.is_alphanumeric() && !"_.".contains(letter)).next().unwrap_or(rest);
+            (
+                ["and", "or", "not", "in"]
+                    .into_iter()
+                    .find(|&word| word == name)
+                    .map_or(Token::Name(name), Token::Sign),
+                name.len(),
+            )
         } else if let Ok((number, length)) = fast_float2::parse_partial(rest) {
             // In `1..3` the first dot is not a part of the number.
             (Token::Number(number), length - usize::from(rest[length - 1..].starts_with("..")))

@@ -37,8 +37,15 @@ struct Compiler {
 }
 
 /// The formula's references are `inputs[first..]`.
-pub(super) fn compile(terms: &[(Term, Range<usize>)], inputs: &[Field], first: usize, initial: &SymbolText, seed: u64) -> Result<Program> {
-    let (mut compiler, mut typed, mut depths) = (Compiler { instructions: Vec::new() }, Vec::<Typed>::new(), vec![0; inputs.len()]);
+pub(super) fn compile(
+    terms: &[(Term, Range<usize>)],
+    inputs: &[Field],
+    first: usize,
+    initial: &SymbolText,
+    seed: u64,
+) -> Result<Program> {
+    let (mut compiler, mut typed, mut depths) =
+        (Compiler { instructions: Vec::new() }, Vec::<Typed>::new(), vec![0; inputs.len()]);
     let starts_as_symbol = matches!(initial, SymbolText::Text(_));
     for (term, span) in terms {
         let (instruction, kind) = match term {
@@ -52,19 +59,32 @@ pub(super) fn compile(terms: &[(Term, Range<usize>)], inputs: &[Field], first: u
                 let kind = match field.kind {
                     Type::Number => Kind::Number,
                     Type::Time => Kind::Time,
-                    Type::Symbol | Type::Text => Kind::Symbol(field.alphabet.clone().filter(|alphabet| alphabet.len() <= 1000)),
-                    other => return Err(error(span, format!("this is a {other}; a formula takes numbers, symbols, texts and times"))),
+                    Type::Symbol | Type::Text => {
+                        Kind::Symbol(field.alphabet.clone().filter(|alphabet| alphabet.len() <= 1000))
+                    }
+                    other => {
+                        return Err(error(
+                            span,
+                            format!("this is a {other}; a formula takes numbers, symbols, texts and times"),
+                        ));
+                    }
                 };
                 (Instruction::Column { input, age }, kind)
             }
-            Term::Call(function, arguments) => compiler.call(*function, &arguments.iter().map(|&term| typed[term].clone()).collect::<Vec<_>>())?,
+            Term::Call(function, arguments) => {
+                compiler.call(*function, &arguments.iter().map(|&term| typed[term].clone()).collect::<Vec<_>>())?
+            }
         };
         typed.push(Typed { at: compiler.add(instruction), kind, span: span.clone() });
     }
     let result = typed.pop().expect("a formula has a term");
-    if let Some((_, span)) = terms.iter().find(|term| matches!(term.0, Term::Previous)).filter(|_| result.is_symbol() != starts_as_symbol) {
-        let (is, starts, example) = if starts_as_symbol { ("number", "symbol", "0") } else { ("symbol", "number", "\"start\"") };
-        return Err(error(span, format!("the formula gives a {is}, but `previous` starts as a {starts}")).help(format!("set `initial = {example}`")));
+    if let Some((_, span)) =
+        terms.iter().find(|term| matches!(term.0, Term::Previous)).filter(|_| result.is_symbol() != starts_as_symbol)
+    {
+        let (is, starts, example) =
+            if starts_as_symbol { ("number", "symbol", "0") } else { ("symbol", "number", "\"start\"") };
+        return Err(error(span, format!("the formula gives a {is}, but `previous` starts as a {starts}"))
+            .help(format!("set `initial = {example}`")));
     }
     let field = match result.kind {
         Kind::Symbol(alphabet) => Field { alphabet, ..Field::new("value", Type::Symbol) },
@@ -82,9 +102,12 @@ impl Compiler {
     /// Symbols serve as numbers only where all of them are known to be numbers, as bits and digits are.
     fn number(&mut self, value: &Typed) -> Result<usize> {
         match &value.kind {
-            Kind::Symbol(Some(alphabet)) if alphabet.iter().all(|symbol| symbol.parse::<f64>().is_ok()) => Ok(self.add(Instruction::ToNumber(value.at))),
+            Kind::Symbol(Some(alphabet)) if alphabet.iter().all(|symbol| symbol.parse::<f64>().is_ok()) => {
+                Ok(self.add(Instruction::ToNumber(value.at)))
+            }
             Kind::Symbol(_) => {
-                let help = "compare it with `==`; or use `number(…)`, which is missing for a symbol that is no number".to_owned();
+                let help = "compare it with `==`; or use `number(…)`, which is missing for a symbol that is no number"
+                    .to_owned();
                 Err(error(&value.span, "this is a symbol, and a number is needed here").help(help))
             }
             _ => Ok(value.at),
@@ -92,7 +115,11 @@ impl Compiler {
     }
 
     fn symbol(&mut self, value: &Typed) -> usize {
-        if matches!(value.kind, Kind::Number | Kind::Time) { self.add(Instruction::ToSymbol(value.at)) } else { value.at }
+        if matches!(value.kind, Kind::Number | Kind::Time) {
+            self.add(Instruction::ToSymbol(value.at))
+        } else {
+            value.at
+        }
     }
 
     /// Values of which one is picked are all numbers, or else all made symbols.
@@ -100,8 +127,13 @@ impl Compiler {
         if !values.iter().any(|value| value.is_symbol()) {
             return (values.iter().map(|value| value.at).collect(), Kind::Number);
         }
-        let alphabets = values.iter().filter(|value| value.kind != Kind::Missing).map(|value| if let Kind::Symbol(alphabet) = &value.kind { alphabet.clone() } else { None });
-        let alphabet = alphabets.collect::<Option<Vec<_>>>().map(|all| all.into_iter().flatten().collect::<indexmap::IndexSet<_>>().into_iter().collect());
+        let alphabets = values
+            .iter()
+            .filter(|value| value.kind != Kind::Missing)
+            .map(|value| if let Kind::Symbol(alphabet) = &value.kind { alphabet.clone() } else { None });
+        let alphabet = alphabets
+            .collect::<Option<Vec<_>>>()
+            .map(|all| all.into_iter().flatten().collect::<indexmap::IndexSet<_>>().into_iter().collect());
         (values.iter().map(|value| self.symbol(value)).collect(), Kind::Symbol(alphabet))
     }
 
@@ -112,23 +144,35 @@ impl Compiler {
             (Function::Normal, _) => (Instruction::Normal, Kind::Number),
             (Function::Number, [value]) if value.is_symbol() => (Instruction::ToNumber(value.at), Kind::Number),
             (Function::Number, [value]) => (Instruction::Coalesce(vec![value.at]), Kind::Number),
-            (Function::Symbol | Function::Join, _) => (Instruction::Join(arguments.iter().map(|value| self.symbol(value)).collect()), Kind::Symbol(None)),
+            (Function::Symbol | Function::Join, _) => {
+                (Instruction::Join(arguments.iter().map(|value| self.symbol(value)).collect()), Kind::Symbol(None))
+            }
             (Function::Coalesce, _) => {
                 let (values, kind) = self.alike(&arguments.iter().collect::<Vec<_>>());
                 (Instruction::Coalesce(values), kind)
             }
             (Function::If, [pairs @ .., otherwise]) => {
-                let conditions = pairs.iter().step_by(2).map(|condition| self.number(condition)).collect::<Result<_>>()?;
-                let (values, kind) = self.alike(&pairs.iter().skip(1).step_by(2).chain([otherwise]).collect::<Vec<_>>());
+                let conditions =
+                    pairs.iter().step_by(2).map(|condition| self.number(condition)).collect::<Result<_>>()?;
+                let (values, kind) =
+                    self.alike(&pairs.iter().skip(1).step_by(2).chain([otherwise]).collect::<Vec<_>>());
                 (Instruction::If { conditions, values }, kind)
             }
             (Function::Equal | Function::Unequal, [a, b]) if a.kind == Kind::Missing || b.kind == Kind::Missing => {
                 let value = if a.kind == Kind::Missing { b.at } else { a.at };
                 (Instruction::IsMissing { value, answer: function == Function::Equal }, Kind::Number)
             }
-            (Function::Equal | Function::Unequal, [a, b]) if (a.is_symbol() || b.is_symbol()) && a.kind != Kind::Time && b.kind != Kind::Time => {
+            (Function::Equal | Function::Unequal, [a, b])
+                if (a.is_symbol() || b.is_symbol()) && a.kind != Kind::Time && b.kind != Kind::Time =>
+            {
                 self.check_can_match(a, b)?;
-                (Instruction::SameSymbol { values: [self.symbol(a), self.symbol(b)], answer: function == Function::Equal }, Kind::Number)
+                (
+                    Instruction::SameSymbol {
+                        values: [self.symbol(a), self.symbol(b)],
+                        answer: function == Function::Equal,
+                    },
+                    Kind::Number,
+                )
             }
             _ => {
                 let has_time = arguments.iter().any(|value| value.kind == Kind::Time);
@@ -141,17 +185,20 @@ impl Compiler {
     /// Beside a time, a text is a date.
     fn time(&mut self, value: &Typed) -> Result<usize> {
         let Instruction::Text(text) = &self.instructions[value.at] else { return self.number(value) };
-        let micros = crate::read::iso_time(text).ok_or_else(|| error(&value.span, "expected a time such as '2024-03-01' or '2024-03-01 12:30'"))?;
+        let micros = crate::read::iso_time(text)
+            .ok_or_else(|| error(&value.span, "expected a time such as '2024-03-01' or '2024-03-01 12:30'"))?;
         Ok(self.add(Instruction::Number(micros as f64 / 1e6)))
     }
 
     /// A comparison with a symbol that can never occur is a typing slip.
     fn check_can_match(&self, a: &Typed, b: &Typed) -> Result<()> {
         for (column, literal) in [(a, b), (b, a)] {
-            if let (Instruction::Column { .. }, Kind::Symbol(Some(alphabet)), Instruction::Text(text)) = (&self.instructions[column.at], &column.kind, &self.instructions[literal.at])
+            if let (Instruction::Column { .. }, Kind::Symbol(Some(alphabet)), Instruction::Text(text)) =
+                (&self.instructions[column.at], &column.kind, &self.instructions[literal.at])
                 && !alphabet.contains(text)
             {
-                return Err(error(&literal.span, format!("the column never has the symbol {text:?}")).help(crate::suggest(text, alphabet)));
+                return Err(error(&literal.span, format!("the column never has the symbol {text:?}"))
+                    .help(crate::suggest(text, alphabet)));
             }
         }
         Ok(())

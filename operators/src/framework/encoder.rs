@@ -141,13 +141,13 @@ impl Encoder {
         }
     }
 
-    /// Fills in one row. Unless `frozen`, new symbols get ids.
+    /// Fills in one row. An absurdly large value counts as missing. Unless `frozen`, new symbols get ids.
     #[inline]
     pub(super) fn encode(&mut self, inputs: &Inputs, row: usize, frozen: bool, encoded: &mut Encoded) {
         if !self.unsettled.is_empty() && !frozen {
             self.settle(inputs, row);
         }
-        let bounded = |value: f32| value.clamp(-LARGEST_VALUE, LARGEST_VALUE);
+        let bounded = |value: f32| if value.abs() <= LARGEST_VALUE { value } else { f32::NAN };
         let (numbers, mut rest) = encoded.values.split_at_mut(inputs.numbers.len());
         for ((value, column), origin) in numbers.iter_mut().zip(&inputs.numbers).zip(&self.origins) {
             *value = bounded((column[row] - origin) as f32);
@@ -171,7 +171,7 @@ impl Encoder {
     #[cold]
     fn settle(&mut self, inputs: &Inputs, row: usize) {
         for ((origin, unsettled), column) in self.origins.iter_mut().zip(&mut self.unsettled).zip(&inputs.numbers) {
-            if *unsettled > 0 && column[row].is_finite() {
+            if *unsettled > 0 && column[row].abs() <= LARGEST_LABEL {
                 let candidate = if column[row].abs() < Self::FAR { 0.0 } else { column[row] };
                 if *unsettled == Self::SETTLING || 2.0 * candidate.abs() < origin.abs() {
                     *origin = candidate;

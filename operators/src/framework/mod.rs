@@ -18,13 +18,13 @@ mod states;
 mod supervised;
 
 pub use batch::Batch;
-pub(crate) use column::{number_symbol, write_number};
-pub(crate) use learner::as_shares;
 pub use column::{ClassScores, Column, MISSING_TIME, Symbol, Type, Vectors};
+pub(crate) use column::{number_symbol, write_number};
 pub use config::{Config, Group, InputPath, OneOrMany, OutputPath, Reference, SymbolText};
 pub use encoder::{Encoder, Layout, Row};
 pub use error::{Error, Place, Result, suggest};
 pub use learner::Learner;
+pub(crate) use learner::as_shares;
 pub use meter::Meter;
 pub use node::{Built, Extent, Facts, Feed, Node, Report, Stateful};
 pub use operator::{Operator, Scratch, State, Step};

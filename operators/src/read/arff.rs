@@ -132,7 +132,7 @@ impl Rows {
             return Err("this row has a weight, and weights are not supported".to_owned());
         }
         if record.len() < columns || !record.is_blank_from(columns) {
-            return Err(format!("this row has {} values, but there are {columns} attributes", record.len()));
+            return Err(format!("there are {columns} attributes, but this row has {}", record.len()));
         }
         Ok(Found::Record(length))
     }

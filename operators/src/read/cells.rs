@@ -141,7 +141,8 @@ pub(super) fn readers(table: &Table, probed: &Probed, keys: &Keys, key_column: O
         let time = if 2 * evidence.numbers > cells.len() { None } else { times::recognise(cells, keys.date_order) };
         let width = cells.first().and_then(|cell| vector(cell)).map(|vector| vector.len());
         let kind = heading.kind.unwrap_or(match (time, width) {
-            _ if cells.is_empty() || 2 * evidence.numbers > cells.len() => Type::Number,
+            // Among many numbers a word is a bad cell. Among a few it is as likely a category.
+            _ if evidence.numbers == cells.len() || 2 * evidence.numbers > cells.len().max(16) => Type::Number,
             (Some(_), _) => Type::Time,
             (_, Some(_)) => Type::Vector,
             _ if is_free_text(cells) => Type::Text,
@@ -165,7 +166,7 @@ pub(super) fn readers(table: &Table, probed: &Probed, keys: &Keys, key_column: O
         let field = Field {
             width: width.filter(|_| kind == Type::Vector).unwrap_or(1),
             alphabet: heading.alphabet.filter(|_| kind == Type::Symbol),
-            listing: if heading.is_index { Listing::Extra } else { Listing::Listed },
+            listing: if heading.is_index && kind != Type::Time { Listing::Extra } else { Listing::Listed },
             ..Field::new(name, kind)
         };
         Reader {

@@ -7,9 +7,11 @@ use super::record::{Found, Parsed, Record, line};
 use crate::Result;
 use crate::input::Input;
 use indexmap::IndexSet;
+use regex_lite::{Captures, Regex};
 use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 use std::borrow::Cow;
+use std::sync::LazyLock;
 
 #[derive(Default)]
 pub(super) struct Fields(IndexSet<String, foldhash::fast::RandomState>);
@@ -18,7 +20,7 @@ impl Fields {
     pub(super) fn probe<'a>(input: &Input, declared: impl Iterator<Item = &'a String>) -> Result<Self> {
         let (mut fields, mut done) = (Self::default(), 0);
         while let Some((text, length)) = line(&input.rest()[done..], input.ended()) {
-            match visit(text, |name, _| _ = fields.0.insert(name.to_owned())) {
+            match visit(&without_nan(text), |name, _| _ = fields.0.insert(name.to_owned())) {
                 Err(message) if fields.0.is_empty() && !text.trim().is_empty() => {
                     return Err(input.fault(done, message));
                 }
@@ -46,24 +48,39 @@ impl Fields {
             return Ok(Found::Blank(length));
         }
         record.reset(self.0.len());
-        let mut expected = 0;
-        visit(line, |name, value| {
+        let (mut expected, line) = (0, without_nan(line));
+        let mended = matches!(line, Cow::Owned(_));
+        visit(&line, |name, value| {
             // Most files keep their fields in order.
             let in_order = self.0.get_index(expected).is_some_and(|field| field == name);
             let Some(index) = (if in_order { Some(expected) } else { self.0.get_index_of(name) }) else { return };
             expected = index + 1;
             match value.strip_prefix('"') {
                 None if value == "null" => return,
-                None => record.push_part(text, value, false),
-                Some(inner) if !inner.contains('\\') => record.push_part(text, &inner[..inner.len() - 1], true),
-                Some(_) => {
-                    record.push_copy(&serde_json::from_str::<String>(value).unwrap_or_else(|_| value.to_owned()), true)
+                Some(inner) if inner.contains('\\') => {
+                    record.push_copy(&serde_json::from_str::<String>(value).unwrap_or_else(|_| value.to_owned()), true);
                 }
+                inner if mended => {
+                    record.push_copy(inner.map_or(value, |inner| &inner[..inner.len() - 1]), inner.is_some())
+                }
+                Some(inner) => record.push_part(text, &inner[..inner.len() - 1], true),
+                None => record.push_part(text, value, false),
             }
             record.place_last(index);
         })?;
         Ok(Found::Record(length))
     }
+}
+
+/// Python writes a missing number as `NaN`, which is not JSON.
+fn without_nan(line: &str) -> Cow<'_, str> {
+    static OUTSIDE_STRINGS: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#"("(?:[^"\\]|\\.)*")|NaN"#).expect("it is valid"));
+    if !line.contains("NaN") {
+        return line.into();
+    }
+    OUTSIDE_STRINGS
+        .replace_all(line, |found: &Captures| found.get(1).map_or("null", |string| string.as_str()).to_owned())
 }
 
 /// Calls `field` with each name of an object and the JSON of its value.

@@ -10,8 +10,8 @@ mod record;
 mod table;
 mod times;
 
-pub(crate) use times::iso_time;
 pub(crate) use cells::{is_missing_symbol, looks_like_formula};
+pub(crate) use times::iso_time;
 
 use crate::input::{self, Input};
 use crate::*;

@@ -43,7 +43,7 @@ impl Syntax {
         match self {
             Self::Delimited { splitter, cells } => match splitter.parse(text, ended, record)? {
                 Found::Record(_) if record.len() < *cells || !record.is_blank_from(*cells) => {
-                    Err(format!("this row has {} cells, but the table has {cells} columns", record.len()))
+                    Err(format!("the table has {cells} columns, but this row has {}", record.len()))
                 }
                 found => Ok(found),
             },

@@ -1,0 +1,16 @@
+//! resflow as its users meet it: through the command and through the library.
+
+mod commands;
+mod conformance;
+mod docs;
+mod errors;
+mod honesty;
+mod models;
+mod modules;
+mod operators;
+mod reading;
+mod real_data;
+mod runtime;
+mod shipped;
+mod support;
+mod testing;
