@@ -194,7 +194,7 @@ impl Fed {
     }
 
     fn keeps_keys_apart(&self, count: usize) -> Checked {
-        let key = |row: usize| if row % 5 < 2 || row % 7 == 0 { "a" } else { "b" };
+        let key = |row: usize| if row % 5 < 2 || row.is_multiple_of(7) { "a" } else { "b" };
         let (name, fields) = (&self.source, &self.fields);
         // The keys come from a second column of the source, which wildcards must not pick up.
         let mut keyed_fields = fields.clone();
