@@ -13,6 +13,7 @@
 pub mod cli;
 pub mod conformance;
 mod error;
+mod forecast;
 mod pipeline;
 mod report;
 mod runtime;

@@ -4,7 +4,7 @@
 //! which the manifest points. They are decoded straight from the file's bytes, so loading holds no third copy.
 
 use atomic_write_file::AtomicWriteFile;
-use resflow_operators::Field;
+use resflow_operators::{Field, Protocol};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json};
@@ -57,6 +57,7 @@ pub(crate) struct StoredNode {
     pub(crate) settings: Map<String, Json>,
     pub(crate) inputs: Vec<Field>,
     pub(crate) targets: Vec<Field>,
+    pub(crate) protocol: Protocol,
     pub(crate) keyed: bool,
     /// Of the random weights behind each input; 0 where there are none.
     pub(crate) upstream: Vec<u64>,

@@ -34,6 +34,11 @@ pub enum Task {
 }
 
 impl Task {
+    /// How many outputs it takes to learn this label.
+    pub(crate) fn outputs(self, label: f64) -> usize {
+        if self == Self::Regression { 1 } else { label as usize + 1 }
+    }
+
     /// What the given output should have been: classes are learned one-hot.
     #[inline]
     pub(crate) fn wanted(self, label: f64, output: usize) -> f64 {

@@ -5,14 +5,21 @@
 #[macro_use]
 mod simd;
 
+pub mod deep_tesn;
 pub mod example;
 pub mod fimtdd;
+pub mod forest;
 pub mod friedman;
+pub mod interval;
+pub mod linear;
 pub mod matrix;
 pub mod moments;
+pub mod movement;
 pub mod nlms;
 pub mod page_hinkley;
 pub mod perceptron;
 pub mod random;
 pub mod reservoir;
+pub mod seasons;
+pub mod series;
 mod spectral;

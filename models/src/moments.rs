@@ -11,6 +11,10 @@ pub struct Moments {
 }
 
 impl Moments {
+    pub(crate) fn of_zeros(count: f64) -> Self {
+        Self { count, ..Self::default() }
+    }
+
     /// Takes in one more value.
     #[inline]
     pub fn add(&mut self, value: f64) {

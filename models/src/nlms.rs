@@ -16,6 +16,8 @@ use serde::{Deserialize, Serialize};
 const MEMORY: f32 = 1000.0;
 /// A value is clipped to this many standard deviations, so that one outlier can ruin neither weights nor statistics.
 const WILD: f32 = 30.0;
+/// A variance that grows by this factor in one row was no measure of its feature.
+const WAKING: f32 = 1.5;
 /// The variance of a feature that has never varied.
 const FLAT: f32 = 1e-30;
 /// The shares of the step that go to the bias and to the symbols. With the weights' whole share they stay under 2.
@@ -104,11 +106,20 @@ impl Nlms {
         let directions = &mut pass.centred[..width];
         let mut norm = splat(simd, 0.0);
         let statistics = lanes_mut(means).iter_mut().zip(lanes_mut(variances));
-        for (centred, (mean, variance)) in lanes_mut(directions).iter_mut().zip(statistics) {
+        for (place, (centred, (mean, variance))) in lanes_mut(directions).iter_mut().zip(statistics).enumerate() {
             let before = load(simd, centred);
             let after = before * (1.0 - novelty);
             before.mul_add_precise(novelty, load(simd, mean)).store_array(mean);
             let spread = (before * after).mul_add_precise(novelty, load(simd, variance) * (1.0 - novelty)).max(FLAT);
+            // A weight that was learned on a nearly flat feature is huge and mostly noise. When the feature wakes up,
+            // the weight keeps its size in standard deviations.
+            let woken = spread.simd_gt(load(simd, variance) * WAKING);
+            if woken.any_true() {
+                let shrink = woken.select((load(simd, variance) / spread).sqrt(), splat(simd, 1.0));
+                for weights in lanes_mut(weights).iter_mut().skip(place).step_by(width / LANES) {
+                    (load(simd, weights) * shrink).store_array(weights);
+                }
+            }
             spread.store_array(variance);
             let direction = after / spread;
             norm = direction.mul_add_precise(after, norm);

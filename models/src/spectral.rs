@@ -24,6 +24,29 @@ pub(crate) fn radius(size: usize, product: Product) -> f64 {
     rounded(exact.unwrap_or_else(|| growth(size, product, 20_000)))
 }
 
+/// The 2-norm of a matrix A with `size` columns, to six digits, by Lanczos's method. `gram` multiplies by AᵀA.
+pub(crate) fn norm(size: usize, gram: &mut dyn FnMut(&[f64], &mut [f64])) -> f64 {
+    const STEPS: usize = 48;
+    let length = |vector: &[f64]| vector.iter().map(|x| x * x).sum::<f64>().sqrt();
+    let (mut before, mut next, mut product) = (vec![0.0; size], start_vector(size), vec![0.0; size]);
+    let mut tridiagonal = Mat::<f64>::zeros(STEPS, STEPS);
+    for step in 0..STEPS.min(size) {
+        let beside = length(&next);
+        if step > 0 && beside <= 1e-12 * tridiagonal[(0, 0)] {
+            break;
+        } else if step > 0 {
+            tridiagonal[(step, step - 1)] = beside;
+        }
+        let vector: Vec<f64> = next.iter().map(|x| x / beside).collect();
+        gram(&vector, &mut product);
+        let diagonal: f64 = vector.iter().zip(&product).map(|(a, b)| a * b).sum();
+        next = (0..size).map(|i| product[i] - diagonal * vector[i] - beside * before[i]).collect();
+        (tridiagonal[(step, step)], before) = (diagonal, vector);
+    }
+    let values = tridiagonal.self_adjoint_eigenvalues(faer::Side::Lower).unwrap_or_default();
+    rounded(values.into_iter().fold(0.0, f64::max).sqrt())
+}
+
 /// The dense library rounds differently on each CPU, which must not reach the weights.
 pub(crate) fn rounded(value: f64) -> f64 {
     format!("{value:.5e}").parse().unwrap_or(value)

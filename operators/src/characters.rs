@@ -69,7 +69,7 @@ impl Source for Characters {
         if keys.path.is_some() == keys.text.is_some() {
             return Err(Error::new("`characters` needs either `path` or `text`"));
         }
-        let paths = input::expand(keys.path.as_deref().unwrap_or_default())?;
+        let paths = input::expand(keys.path.as_deref().unwrap_or_default(), false)?;
         let live = paths.iter().any(|path| input::is_live(path));
         if live && keys.repeat > 1 {
             return Err(Error::new("standard input and pipes cannot be read again").at("repeat"));

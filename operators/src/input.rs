@@ -14,18 +14,18 @@ const PIECE: usize = 1 << 18;
 /// No record may be longer. Without a limit, one unclosed quote would load a whole file.
 const MAX_RECORD: usize = 64 << 20;
 
-/// Expands globs and folders, each in the order of its file names.
-pub(crate) fn expand(patterns: &[InputPath]) -> Result<Vec<PathBuf>> {
+/// Expands globs and folders, each in the order of its file names. With `deep`, a folder brings its subfolders.
+pub(crate) fn expand(patterns: &[InputPath], deep: bool) -> Result<Vec<PathBuf>> {
     let mut paths = Vec::new();
     for InputPath(pattern) in patterns {
-        let in_folder = || format!("{}/[!.]*", glob::Pattern::escape(&pattern.to_string_lossy()));
+        let in_folder = || format!("{}/{}*", glob::Pattern::escape(&pattern.to_string_lossy()), if deep { "**/" } else { "" });
         let text = if pattern.is_dir() { in_folder().into() } else { pattern.to_string_lossy() };
         if !pattern.is_dir() && (pattern.exists() || !text.contains(['*', '?', '['])) {
             paths.push(pattern.clone());
             continue;
         }
         let before = paths.len();
-        for path in glob::glob(&text)
+        for path in glob::glob_with(&text, glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() })
             .map_err(|error| Error::new(format!("`{text}` is no valid pattern: {error}")).at("path"))?
         {
             paths.extend(Some(path.map_err(|error| Error::new(error).at("path"))?).filter(|path| !path.is_dir()));
@@ -219,6 +219,27 @@ impl Input {
         let line = self.dropped.1 + line_ends(&self.text[..self.start + offset]) + 1;
         Error::new(format!("{}, line {line}: {message}", self.name)).at("path")
     }
+
+    /// As [`Input::fault`], for formats whose lines can be very long.
+    pub(crate) fn fault_within(&self, offset: usize, message: impl Display) -> Error {
+        let (before, rest) = self.text.split_at(self.text.floor_char_boundary(self.start + offset));
+        let shown: String = rest.lines().next().unwrap_or("").chars().take(30).collect();
+        let line = before.rsplit(['\n', '\r']).next().unwrap_or("");
+        // The start of a long line may be gone.
+        let column = (line.len() < before.len() || self.dropped.0 == 0).then(|| format!("column {}", line.chars().count() + 1));
+        let place: Vec<_> = column.into_iter().chain((!shown.is_empty()).then(|| format!("at {shown:?}"))).collect();
+        let place = if place.is_empty() { String::new() } else { format!(" ({})", place.join(", ")) };
+        self.fault(before.len() - self.start, format!("{message}{place}"))
+    }
+}
+
+/// The start of a file, unzipped; nothing for live input, which can be read only once.
+pub(crate) fn first_bytes(path: &Path) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    if !is_live(path) {
+        _ = decoded(path, None, Arc::default()).and_then(|reader| reader.take(256).read_to_end(&mut bytes));
+    }
+    bytes
 }
 
 fn line_ends(text: &str) -> u64 {

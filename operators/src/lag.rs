@@ -63,7 +63,8 @@ impl Operator for Lag {
                 outputs.push(Field { name, ..input.derived(Origin::Input(index)) });
             }
         }
-        Ok(Shape::new(outputs))
+        let bytes = context.inputs.iter().map(|input| 20.0 + 4.0 * input.width as f64).sum::<f64>();
+        Ok(Shape { memory_for_a_key: bytes * (8 + 2 * steps.iter().max().unwrap_or(&0)) as f64, ..Shape::new(outputs) })
     }
 
     fn build(keys: &Keys, context: &Context) -> Result<Self> {

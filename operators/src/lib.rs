@@ -2,11 +2,17 @@
 
 pub mod framework;
 
+mod assemble_trees;
+mod calendar;
 mod characters;
+mod count_labels;
 mod counter;
+mod deep_tesn;
 mod draws;
+mod drift;
 mod email_filter;
 mod expr;
+mod fill_gaps;
 mod filter;
 mod fimtdd;
 mod formula;
@@ -16,23 +22,38 @@ mod input;
 mod lag;
 mod last_index_of;
 mod map_symbols;
+mod parse_tree;
 mod perceptron;
 mod random_symbols;
+mod random_trees;
 mod read;
+mod read_trees;
+mod recent;
 mod reservoir;
+mod ridge;
+mod rls;
 mod scale;
+mod series;
+mod shuffle;
+mod tree_batcher;
+mod trees;
 mod write;
 
 pub use framework::*;
+#[doc(hidden)]
+pub use write::write_cell;
 
 impl Default for Registry {
     /// Every built-in operator.
     fn default() -> Self {
         Self::empty()
             .source::<read::Read>()
+            .source::<read_trees::ReadTrees>()
             .source::<characters::Characters>()
             .source::<random_symbols::RandomSymbols>()
             .source::<friedman::Friedman>()
+            .source::<series::Series>()
+            .source::<random_trees::RandomTrees>()
             .operator::<counter::Counter>()
             .operator::<last_index_of::LastIndexOf>()
             .operator::<email_filter::EmailFilter>()
@@ -41,9 +62,21 @@ impl Default for Registry {
             .operator::<map_symbols::MapSymbols>()
             .operator::<scale::Scale>()
             .operator::<lag::Lag>()
+            .operator::<recent::Recent>()
+            .operator::<calendar::Calendar>()
+            .operator::<fill_gaps::FillGaps>()
+            .operator::<shuffle::Shuffle>()
+            .operator::<parse_tree::ParseTree>()
+            .operator::<assemble_trees::AssembleTrees>()
+            .operator::<tree_batcher::TreeBatcher>()
+            .operator::<count_labels::CountLabels>()
             .operator::<reservoir::Reservoir>()
+            .operator::<deep_tesn::DeepTesn>()
+            .learner::<ridge::Ridge>()
+            .learner::<rls::Rls>()
             .learner::<fimtdd::Fimtdd>()
             .learner::<perceptron::Perceptron>()
             .sink::<write::Write>()
+            .operator::<drift::Drift>()
     }
 }

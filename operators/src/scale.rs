@@ -59,10 +59,8 @@ impl Operator for Scale {
 
     fn plan(_: &Keys, context: &Context) -> Result<Shape> {
         let outputs = context.inputs.iter().enumerate().map(|(index, input)| input.derived(Origin::Input(index)));
-        Ok(Shape {
-            cost: 6.0 * context.inputs.iter().map(|input| input.width as f64).sum::<f64>(),
-            ..Shape::new(outputs)
-        })
+        let values: f64 = context.inputs.iter().map(|input| input.width as f64).sum();
+        Ok(Shape { cost: 6.0 * values, memory_for_a_key: 24.0 * values, ..Shape::new(outputs) })
     }
 
     fn build(keys: &Keys, context: &Context) -> Result<Self> {

@@ -188,7 +188,7 @@ impl Write {
             match &**input {
                 Column::Numbers(values) if !values[row].is_finite() => self.text.push_str("null"),
                 _ if input.is_missing(row) => self.text.push_str("null"),
-                Column::Symbols(_) | Column::Times(_) => {
+                Column::Symbols(_) | Column::Times(_) | Column::Trees(_) => {
                     self.text.push_str(&serde_json::to_string(&input.symbol(row)).unwrap_or_default());
                 }
                 _ => input.write_text(row, &mut self.text),
@@ -221,7 +221,7 @@ impl Write {
 }
 
 /// Quotes a text wherever `read` would otherwise take it for something else.
-fn write_cell(cell: &str, text: &mut String) {
+pub fn write_cell(cell: &str, text: &mut String) {
     let special = cell.contains([',', '\t', ';', '|', '"', '\n', '\r']) || cell.trim().len() != cell.len();
     let quoted = special || (!cell.is_empty() && read::is_missing_symbol(cell));
     let guard = if read::looks_like_formula(cell) { "'" } else { "" };

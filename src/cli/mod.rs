@@ -1,5 +1,6 @@
 //! The command line. A program with operators of its own gets all of it by calling [`main`] with its registry.
 
+mod forecast;
 mod new;
 mod run;
 mod test;
@@ -31,6 +32,18 @@ enum Command {
     Run {
         #[command(flatten)]
         pipeline: PipelineArgs,
+        #[command(flatten)]
+        options: run::Options,
+    },
+    /// Forecast a column of a table, with no pipeline file.
+    Forecast {
+        #[command(flatten)]
+        request: crate::forecast::Request,
+        /// Print the pipeline, to edit and run, in place of running it.
+        #[arg(long)]
+        print_pipeline: bool,
+        #[command(flatten)]
+        settings: Settings,
         #[command(flatten)]
         options: run::Options,
     },
@@ -81,6 +94,12 @@ enum Command {
 struct PipelineArgs {
     /// The pipeline file.
     file: PathBuf,
+    #[command(flatten)]
+    settings: Settings,
+}
+
+#[derive(Args)]
+struct Settings {
     /// Set a param, or a node's key as `node.key=value`. Paths are relative to the working directory.
     #[arg(long = "set", value_name = "NAME=VALUE", value_parser = assignment)]
     assignments: Vec<(String, String)>,
@@ -104,20 +123,26 @@ struct PipelineArgs {
     frozen: bool,
 }
 
-fn assignment(text: &str) -> Result<(String, String), &'static str> {
+pub(crate) fn assignment(text: &str) -> Result<(String, String), &'static str> {
     let (name, value) = text.split_once('=').ok_or("expected `name=value` or `node.key=value`")?;
     Ok((name.trim().to_owned(), value.trim().to_owned()))
 }
 
 impl PipelineArgs {
     fn open(self, registry: Registry) -> Result<Pipeline> {
-        let mut pipeline = Pipeline::from_file(&self.file)?.registry(registry).set_all(&self.assignments);
+        Ok(self.settings.apply(Pipeline::from_file(&self.file)?.registry(registry)))
+    }
+}
+
+impl Settings {
+    fn apply(self, pipeline: Pipeline) -> Pipeline {
+        let mut pipeline = pipeline.set_all(&self.assignments);
         pipeline = self.seed.into_iter().fold(pipeline, Pipeline::seed);
         pipeline = self.threads.map(usize::from).into_iter().fold(pipeline, Pipeline::threads);
         pipeline = self.batch.map(usize::from).into_iter().fold(pipeline, Pipeline::batch);
         pipeline = self.save.into_iter().fold(pipeline, Pipeline::save);
         pipeline = self.load.into_iter().fold(pipeline, Pipeline::load);
-        Ok(if self.frozen { pipeline.frozen() } else { pipeline })
+        if self.frozen { pipeline.frozen() } else { pipeline }
     }
 }
 
@@ -148,7 +173,10 @@ fn execute(command: Command, registry: Registry) -> Result<u8> {
         Command::Inspect { model, all } => {
             print(&model::describe(&model, &registry, if all { usize::MAX } else { 60 })?)
         }
-        Command::Run { pipeline, options } => run::run(pipeline.open(registry)?, &options),
+        Command::Run { pipeline, options } => run::run(pipeline.open(registry)?, &options).map(drop),
+        Command::Forecast { request, print_pipeline, settings, options } => {
+            forecast::forecast(&request, print_pipeline, settings, &options, registry)
+        }
         Command::Check { pipeline, resolved } => {
             let plan = pipeline.open(registry)?.plan()?;
             print(&if resolved { plan.resolved().to_owned() } else { graph::explain(&plan) })

@@ -1,7 +1,7 @@
 //! `resflow run`.
 
 use super::{print, say};
-use crate::{Error, Pipeline, Result, store};
+use crate::{Error, Pipeline, Result, Summary, store};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
@@ -11,15 +11,15 @@ use std::time::{Duration, Instant};
 pub(super) struct Options {
     /// Write the scores and latencies as JSON; `-` is standard output.
     #[arg(long, value_name = "FILE")]
-    summary: Option<PathBuf>,
+    pub(super) summary: Option<PathBuf>,
     /// Print neither progress nor the table of scores.
     #[arg(long, short)]
-    quiet: bool,
+    pub(super) quiet: bool,
 }
 
 const REDRAW: Duration = Duration::from_millis(100);
 
-pub(super) fn run(mut pipeline: Pipeline, options: &Options) -> Result<()> {
+pub(super) fn run(mut pipeline: Pipeline, options: &Options) -> Result<Summary> {
     // On standard output the summary follows the rows, so there the two do not compete.
     pipeline.further_outputs.extend(options.summary.clone().filter(|path| path != Path::new("-")));
     let plan = pipeline.plan()?;
@@ -51,5 +51,6 @@ pub(super) fn run(mut pipeline: Pipeline, options: &Options) -> Result<()> {
         Some(path) if path == Path::new("-") => print(&json),
         Some(path) => store::replace(path, |file| file.write_all(json.as_bytes())).map_err(Error::fault),
         None => Ok(()),
-    }
+    }?;
+    Ok(summary)
 }

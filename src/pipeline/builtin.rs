@@ -7,12 +7,13 @@ macro_rules! embedded {
 }
 
 /// Each built-in module's name and text.
-pub(crate) const MODULES: &[(&str, &str)] = embedded!("modules/", ".toml": "esht");
+pub(crate) const MODULES: &[(&str, &str)] = embedded!("modules/", ".toml": "esht", "forecaster", "tree_classifier");
 
 /// Each example's name and text.
 pub(crate) const EXAMPLES: &[(&str, &str)] = embedded!("", ".toml":
     "counter", "own-function", "last-index-of", "composed-last-index-of", "counter-train", "counter-reuse",
-    "email-filter", "friedman", "electricity", "bike-sharing"
+    "email-filter", "friedman", "electricity", "bike-sharing", "electricity-forecaster", "lorenz", "classify-trees",
+    "inex2006", "cystic", "leukemia"
 );
 
 /// The other files that examples name, by their paths.

@@ -26,6 +26,11 @@ impl Wire {
         Self { written: written.to_owned(), prefix: findings.file(&span).prefix.clone(), span, age: 0 }
     }
 
+    /// To a node inside `unit`, which no file can name.
+    pub(crate) fn within(unit: &str, node: &str, span: &Span) -> Self {
+        Self { written: node.to_owned(), span: span.clone(), prefix: format!("{unit}/"), age: 0 }
+    }
+
     /// The references under a key.
     pub(crate) fn all(table: &Table, key: &str, findings: &Findings) -> Vec<Self> {
         let texts = table.get(key).into_iter().flat_map(|entry| entry.1.items()).filter_map(|item| item.as_text());
@@ -76,6 +81,8 @@ pub(crate) enum Body {
     },
     /// A source that the caller pushes rows into.
     Fed(Vec<Field>),
+    /// Averages the copies that are its inputs.
+    Ensemble,
     /// Keeps columns for the caller.
     Collector,
     /// Its problems are reported. Its references are still checked.
@@ -96,6 +103,10 @@ pub(crate) struct Draft {
     /// The references inside its own keys.
     pub(crate) named: Vec<Wire>,
     pub(crate) targets: Vec<Wire>,
+    pub(crate) known: Vec<Wire>,
+    /// The column that marks the training rows.
+    pub(crate) marks: Option<Wire>,
+    pub(crate) time: Option<Wire>,
     pub(crate) by: Option<Wire>,
     /// By how many rows its outputs trail its inputs.
     pub(crate) age: usize,
@@ -107,6 +118,8 @@ impl Draft {
     pub(crate) fn new(name: String, written: Written, body: Body, findings: &Findings) -> Self {
         let wires = |key| Wire::all(&written.table, key, findings);
         let (inputs, excluded, targets, by) = (wires("input"), wires("exclude"), wires("target"), wires("by").pop());
+        let is_learner = matches!(&body, Body::Operator { entry, .. } if entry.role == resflow_operators::Role::Learner);
+        let (known, time) = if is_learner { (wires("known"), wires("time").pop()) } else { Default::default() };
         let (common, settings, named) = (Common::default(), Map::new(), Vec::new());
         Self {
             name,
@@ -118,6 +131,9 @@ impl Draft {
             excluded,
             named,
             targets,
+            known,
+            marks: None,
+            time,
             by,
             age: 0,
             frozen: false,
@@ -129,7 +145,7 @@ impl Draft {
         match &self.body {
             Body::Operator { entry, .. } => entry.role == resflow_operators::Role::Source,
             Body::Fed(_) => true,
-            Body::Collector => false,
+            Body::Collector | Body::Ensemble => false,
             Body::Broken => self.inputs.is_empty(),
         }
     }
@@ -137,7 +153,7 @@ impl Draft {
     /// Every reference to another node.
     pub(crate) fn wires(&self) -> impl Iterator<Item = &Wire> {
         let by = self.by.iter().filter(|_| !self.is_source());
-        self.inputs.iter().chain(&self.named).chain(&self.targets).chain(&self.excluded).chain(by)
+        self.inputs.iter().chain(&self.named).chain(&self.targets).chain(&self.excluded).chain(&self.known).chain(&self.marks).chain(&self.time).chain(by)
     }
 }
 
@@ -162,6 +178,8 @@ pub(crate) struct Unit {
     /// Its common keys.
     pub(crate) common_keys: Map<String, Json>,
     pub(crate) targets: Vec<Wire>,
+    /// The column that marks the training rows.
+    pub(crate) marks: Option<Wire>,
 }
 
 /// A node's name within `unit`, if it is the unit or lies inside it. All nodes lie inside the empty name.

@@ -13,6 +13,8 @@ use serde_json::{Map, Value as Json};
 
 const MAX_DEPTH: usize = 16;
 const MAX_NODES: usize = 10_000;
+/// The hidden node that computes the formula of `train`.
+pub(crate) const MARKS: &str = "(train)";
 
 /// The flattened graph.
 pub(crate) struct Expansion<'a> {
@@ -32,6 +34,7 @@ struct Scope {
     common: Table,
     frozen: bool,
     loaded: Option<Loaded>,
+    marks: Option<Wire>,
     depth: usize,
 }
 
@@ -58,10 +61,11 @@ impl<'a> Expansion<'a> {
         for (name, fields) in &pipeline.fed {
             let mut written = Written { span: self.findings.add_file(File::typed("feed", name)), table: Table::new() };
             if let Some((_, Value { data: Data::Table(mut table), .. })) = document.nodes.shift_remove(name) {
-                table.retain(|key, _| key == "by");
+                table.retain(|key, _| ["by", "expire", "max_keys", "id", "wait"].contains(&key.as_str()));
                 written.table = self.substituted(&table, &scope.params).0;
             }
-            self.add(Draft::new(name.clone(), written, Body::Fed(fields.clone()), &self.findings));
+            let common = self.common(&written, None).map(|checked| checked.0).unwrap_or_default();
+            self.add(Draft { common, ..Draft::new(name.clone(), written, Body::Fed(fields.clone()), &self.findings) });
         }
         self.nodes(&document, &scope);
         if !pipeline.collected.is_empty() {
@@ -172,45 +176,75 @@ impl<'a> Expansion<'a> {
                     .ok(Err(kind_span.problem(format!("there is no operator `{}`", kind.string)).help(help)));
             }
         };
+        let has_own_formula = written.table.get("train").is_some_and(|train| train.1.as_text().is_some());
         for (key, given) in &scope.common {
             if common::is_inherited(key, &given.1.to_json(), entry) && common::keys_of(entry).any(|own| own == key) {
                 written.table.entry(key.clone()).or_insert(given.clone());
             }
         }
-        let (common_table, owner): (Table, _) = (
-            written.table.clone().into_iter().filter(|(key, _)| common::keys_of(entry).any(|own| own == key)).collect(),
-            format!("`{}`", kind.string),
-        );
-        let common_keys = self.check(&common::SCHEMA, &common_table, &owner, &written.span);
-        let common: Common = serde_json::from_value(common_keys.clone().unwrap_or_default().into()).unwrap_or_default();
+        let (owner, mut checked, mut inner) = (format!("`{}`", kind.string), self.common(&written, entry), scope.clone());
         let kind_name = if entry.is_none() && kind.string.contains('.') {
             self.findings.path(&kind.whole_span(), &kind.string).display().to_string()
         } else {
             kind.string
         };
-
-        let mut inner =
-            Scope { common: common_table, frozen: scope.frozen || common.learn == Some(false), ..scope.clone() };
-        if let (Some(path), None) = (&common.load, &scope.loaded) {
+        if let (Some(path), None) = (checked.as_ref().and_then(|checked| checked.0.load.clone()), &scope.loaded) {
             let loaded = self.findings.ok(loading::open(&path.0, name, Some(&kind_name), written.span_of("load")))?;
             loading::fill_in(&loaded, &mut written.table);
             inner.loaded = Some(loaded);
+            checked = checked.map(|(_, mut keys)| {
+                let stored = common::STORED.iter().filter_map(|&key| Some((key.to_owned(), written.table.get(key)?.1.to_json())));
+                keys.extend(stored);
+                (serde_json::from_value(keys.clone().into()).unwrap_or_default(), keys)
+            });
         }
-        let keys = match (entry, module) {
-            (Some(entry), _) => self.operator(name, entry, &written, &common, &inner),
-            (None, module) => self.module(name, module?, &owner, &written, inner),
-        };
-        let targets = Wire::all(&written.table, "target", &self.findings);
-        self.units.push(Unit {
-            name: name.to_owned(),
-            kind: kind_name,
-            written,
-            common,
-            keys: keys?,
-            common_keys: common_keys?,
-            targets,
-        });
+        let common = checked.as_ref().map(|checked| checked.0.clone()).unwrap_or_default();
+        inner.frozen |= common.learn == Some(false);
+        inner.common = written.table.clone();
+        inner.common.retain(|key, _| common::keys_of(entry).any(|own| own == key));
+        if has_own_formula && inner.common.contains_key("train") {
+            inner.marks = Some(self.marks(name, &written)?);
+        }
+
+        let (before, mut keys, copies) = (self.findings.count(), None, common.copies.unwrap_or(1));
+        for copy in 1..=copies {
+            let name = if copies == 1 { name.to_owned() } else { format!("{name}/{copy}") };
+            keys = match (entry, &module) {
+                (Some(entry), _) => self.operator(&name, entry, &written, &common, &inner),
+                (None, module) => self.module(&name, module.clone()?, &owner, &written, inner.clone()),
+            };
+            // The other copies would have the same faults.
+            if copies > 1 && (keys.is_none() || self.findings.count() > before) {
+                return None;
+            }
+        }
+        if copies > 1 {
+            let span = written.span_of("copies").clone();
+            let mut draft = Draft::new(name.to_owned(), Written { span: span.clone(), table: Table::new() }, Body::Ensemble, &self.findings);
+            draft.inputs = (1..=copies).map(|copy| Wire::within(name, &copy.to_string(), &span)).collect();
+            self.add(draft);
+        }
+        let (targets, marks) = (Wire::all(&written.table, "target", &self.findings), inner.marks);
+        let (name, common_keys) = (name.to_owned(), checked?.1);
+        self.units.push(Unit { name, kind: kind_name, written, common, keys: keys?, common_keys, targets, marks });
         Some(())
+    }
+
+    fn common(&mut self, written: &Written, entry: Option<&Entry>) -> Option<(Common, Map<String, Json>)> {
+        let mut table = written.table.clone();
+        table.retain(|key, _| common::keys_of(entry).any(|own| own == key) || entry.is_none() && ["id", "wait"].contains(&key.as_str()));
+        let keys = self.check(&common::SCHEMA, &table, "this node", &written.span)?;
+        Some((serde_json::from_value(keys.clone().into()).unwrap_or_default(), keys))
+    }
+
+    /// Adds the node for the formula of `train`. All learners inside a module, and its score, share that one.
+    fn marks(&mut self, unit: &str, written: &Written) -> Option<Wire> {
+        let renamed = [("formula", "train"), ("input", "target")];
+        let table = renamed.iter().filter_map(|(own, key)| Some((own.to_string(), written.table.get(*key)?.clone())));
+        let own = Written { span: written.span_of("train").clone(), table: table.collect() };
+        let entry = self.pipeline.registry.get("expr")?;
+        self.operator(&format!("{unit}/{MARKS}"), entry, &own, &Common::default(), &Scope::default())?;
+        Some(Wire::within(unit, MARKS, &own.span))
     }
 
     fn check(&mut self, schema: &Json, table: &Table, owner: &str, span: &Span) -> Option<Map<String, Json>> {
@@ -272,7 +306,8 @@ impl<'a> Expansion<'a> {
             draft.body = Body::Broken;
         }
         let (common, loaded) = (common.clone(), scope.loaded.clone());
-        self.add(Draft { common, settings: comparable, age, frozen: scope.frozen, loaded, ..draft });
+        let marks = scope.marks.clone().filter(|_| entry.role == Role::Learner);
+        self.add(Draft { common, marks, settings: comparable, age, frozen: scope.frozen, loaded, ..draft });
         Some(settings)
     }
 

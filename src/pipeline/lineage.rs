@@ -7,15 +7,21 @@ use std::collections::BTreeMap;
 pub(crate) struct Lineage {
     /// The column itself or, if it was carried into a new stream, its original.
     pub(crate) identity: ColumnId,
-    /// For each column that it depends on, itself included: how many rows old the newest value is that it uses.
-    ages: BTreeMap<ColumnId, usize>,
+    /// For each column that it depends on, itself included: how many rows old the newest value is that it uses. A
+    /// value from a later row, as `known` takes it, has a negative age.
+    ages: BTreeMap<ColumnId, isize>,
     /// Of the random weights behind it; 0 if there are none.
     pub(crate) fingerprint: u64,
 }
 
+/// A count of rows as an age.
+pub(crate) fn age(rows: usize) -> isize {
+    rows.try_into().unwrap_or(isize::MAX)
+}
+
 impl Lineage {
     /// A column that is computed from `parents`, each read some rows back.
-    pub(crate) fn new<'a>(identity: ColumnId, parents: impl IntoIterator<Item = (&'a Self, usize)>) -> Self {
+    pub(crate) fn new<'a>(identity: ColumnId, parents: impl IntoIterator<Item = (&'a Self, isize)>) -> Self {
         let mut ages = BTreeMap::from([(identity, 0)]);
         for (parent, lag) in parents {
             for (&ancestor, age) in &parent.ages {
@@ -38,11 +44,11 @@ impl Lineage {
     }
 
     /// Whether it uses a value of `other` that is under `rows` rows old.
-    pub(crate) fn sees(&self, other: &Self, rows: usize) -> bool {
+    pub(crate) fn sees(&self, other: &Self, rows: isize) -> bool {
         self.ages.get(&other.identity).is_some_and(|&age| age < rows)
     }
 
-    pub(crate) fn ancestors(&self) -> impl Iterator<Item = (ColumnId, usize)> {
+    pub(crate) fn ancestors(&self) -> impl Iterator<Item = (ColumnId, isize)> {
         self.ages.iter().map(|(&column, &age)| (column, age))
     }
 }

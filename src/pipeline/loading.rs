@@ -5,7 +5,7 @@ use super::problem::{Problem, Span};
 use super::schema;
 use super::value::{Table, Value};
 use crate::store::{Model, Stored, StoredNode};
-use resflow_operators::{Context, Entry, Field};
+use resflow_operators::{Context, Entry, Field, Protocol};
 use serde_json::{Map, Value as Json};
 use std::path::Path;
 use std::sync::Arc;
@@ -99,6 +99,10 @@ pub(crate) fn check(
         if !same_types || given.iter().enumerate().any(moved) {
             return refuse(key, format!("the model's {key} was {}, but here it is {}", listed(stored), listed(given)));
         }
+    }
+    let lessons = |protocol: &Protocol| [("horizon", format!("{:?}", protocol.horizons)), ("change", format!("{:?}", protocol.change)), ("known", protocol.known.to_string())];
+    if let Some(((key, _), _)) = lessons(&stored.protocol).into_iter().zip(lessons(&context.protocol)).find(|pair| pair.0 != pair.1) {
+        return refuse(key, format!("the model was learned with another `{key}`"));
     }
     let differs = stored.upstream.iter().zip(upstream).position(|(stored, given)| stored != given);
     if let Some(input) = differs.filter(|_| entry.learns || stored.fingerprint != 0) {

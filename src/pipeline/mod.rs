@@ -11,6 +11,8 @@ mod draft;
 mod expand;
 mod expectation;
 mod files;
+mod hidden;
+mod lesson;
 mod lineage;
 mod loading;
 mod order;
@@ -25,10 +27,12 @@ mod wiring;
 
 pub(crate) use document::top_schema;
 pub(crate) use draft::name_within;
+pub(crate) use expand::MARKS;
 pub(crate) use expectation::Expectation;
 pub(crate) use files::identity;
+pub(crate) use wiring::find_field;
 pub use plan::Plan;
-pub(crate) use plan::{ColumnId, Maker, PlannedNode, Saving, reference};
+pub(crate) use plan::{ColumnId, Maker, PlannedNode, Rollout, Saving, reference};
 
 use crate::{Error, Field, Registry, Result, Session, Summary};
 use problem::File;
@@ -63,6 +67,12 @@ pub(crate) struct Pace {
     pub(crate) batch: Option<usize>,
     /// Whether latencies are counted work in place of time.
     pub(crate) simulated: bool,
+}
+
+impl Pace {
+    pub(crate) fn most_threads(self) -> usize {
+        self.threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from))
+    }
 }
 
 impl Pipeline {
@@ -102,6 +112,12 @@ impl Pipeline {
     /// Sets a param, or a key given as `node.key`. The value is read as TOML, or else as text.
     pub fn set(mut self, name: &str, value: impl Display) -> Self {
         self.overrides.push(format!("{name}={value}"));
+        self
+    }
+
+    /// Names the text in messages.
+    pub(crate) fn named(mut self, name: &str) -> Self {
+        self.file.name = name.to_owned();
         self
     }
 

@@ -2,13 +2,14 @@
 
 use super::draft::{Draft, Wire};
 use super::expand::Expansion;
+use super::lineage::age;
 
 /// A target that a node's output helps to predict.
 #[derive(Clone)]
 pub(crate) struct Guard {
     pub(crate) target: Wire,
-    /// By how many rows the node's inputs are lagged, at the least, when they reach the prediction.
-    pub(crate) age: usize,
+    /// How many of its latest values the node's inputs must not show: those not yet released, less the lags on the way.
+    pub(crate) unreleased: isize,
 }
 
 impl Expansion<'_> {
@@ -54,20 +55,21 @@ impl Expansion<'_> {
     fn guards(&self, order: &[usize]) -> Vec<Vec<Guard>> {
         let mut guards = vec![Vec::<Guard>::new(); self.drafts.len()];
         for unit in &self.units {
+            let unreleased = age(unit.common.protocol().unreleased());
             guards[self.names[&unit.name]]
-                .extend(unit.targets.iter().map(|target| Guard { target: target.clone(), age: 0 }));
+                .extend(unit.targets.iter().map(|target| Guard { target: target.clone(), unreleased }));
         }
         for &index in order.iter().rev() {
             let draft = &self.drafts[index];
-            guards[index].iter_mut().for_each(|guard| guard.age = guard.age.saturating_add(draft.age));
+            guards[index].iter_mut().for_each(|guard| guard.unreleased = guard.unreleased.saturating_sub(age(draft.age)));
             for (wire, upstream) in
                 draft.inputs.iter().chain(&draft.named).filter_map(|wire| Some((wire, self.draft_of(wire)?)))
             {
-                for Guard { target, age } in guards[index].clone() {
-                    let age = age.saturating_add(wire.age);
+                for Guard { target, unreleased } in guards[index].clone() {
+                    let unreleased = unreleased.saturating_sub(age(wire.age));
                     match guards[upstream].iter_mut().find(|known| known.target.span == target.span) {
-                        Some(known) => known.age = known.age.min(age),
-                        None => guards[upstream].push(Guard { target, age }),
+                        Some(known) => known.unreleased = known.unreleased.max(unreleased),
+                        None => guards[upstream].push(Guard { target, unreleased }),
                     }
                 }
             }

@@ -6,7 +6,7 @@ use super::lineage::Lineage;
 use super::problem::Findings;
 use crate::store::{Model, Stored};
 use crate::{Error, ErrorKind, Result, Session};
-use resflow_operators::{Configured, Context, Field, Listing, Role, Scoring, Shape};
+use resflow_operators::{Configured, Context, Field, KeyLimits, Listing, Node, Protocol, Role, Shape};
 use serde_json::{Map, Value as Json};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -21,25 +21,66 @@ pub(crate) struct ColumnId {
 /// What a planned node is built from.
 pub(crate) enum Maker {
     Operator(Box<dyn Configured>),
-    Scorer(Scoring),
+    /// A hidden node, which has no weights to build.
+    Ready(Box<dyn Node>),
     Fed,
     Collector,
 }
 
+/// The columns that go with a stream's rows, and that all nodes downstream inherit.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Escort {
+    pub(crate) key: Option<ColumnId>,
+    pub(crate) limits: KeyLimits,
+    /// The marks of the rows that only bring a label, and for how many rows a label is waited for.
+    pub(crate) label_rows: Option<(ColumnId, u64)>,
+}
+
+impl Escort {
+    /// Tells a node what arrives after its other columns, and returns that.
+    pub(crate) fn attach(self, context: &mut Context) -> impl Iterator<Item = ColumnId> + use<> {
+        (context.keyed, context.key_limits) = (self.key.is_some(), self.limits);
+        context.label_rows = self.label_rows.map(|marks| marks.1);
+        self.label_rows.map(|marks| marks.0).into_iter().chain(self.key)
+    }
+}
+
+/// What a learner, or an ensemble of them, is taught.
+#[derive(Clone)]
+pub(crate) struct Lesson {
+    /// None if it is loaded and only predicts.
+    pub(crate) targets: Vec<ColumnId>,
+    pub(crate) marks: Option<ColumnId>,
+    pub(crate) time: Option<ColumnId>,
+    pub(crate) protocol: Protocol,
+}
+
+/// A closed loop after the last row.
+pub(crate) struct Rollout {
+    pub(crate) steps: u64,
+    /// The node that keeps the latest predictions.
+    pub(crate) latest: usize,
+    /// Where each of its columns is fed back.
+    pub(crate) into: Vec<ColumnId>,
+    /// How many of those are targets. The others are the time and the key.
+    pub(crate) targets: usize,
+}
+
+#[derive(Default)]
 pub(crate) struct PlannedNode {
     pub(crate) name: String,
     pub(crate) kind: &'static str,
     pub(crate) role: Role,
     /// Its own keys, with defaults and without paths.
     pub(crate) settings: Map<String, Json>,
-    /// What it is given: its inputs, the columns that its keys name, its targets, and its keys.
+    /// What it is given: its inputs, the columns that its keys name, its targets, its marks and times, and its escort.
     pub(crate) inputs: Vec<ColumnId>,
     pub(crate) context: Context,
     pub(crate) shape: Shape,
     /// The node at which its stream starts.
     pub(crate) stream: usize,
-    /// The column with the keys of its rows.
-    pub(crate) key: Option<ColumnId>,
+    pub(crate) escort: Escort,
+    pub(crate) lesson: Option<Lesson>,
     /// For each output.
     pub(crate) lineage: Vec<Lineage>,
     /// Of its own random weights and those upstream; 0 if it has none.
@@ -64,6 +105,7 @@ pub struct Plan {
     pub(crate) nodes: Vec<PlannedNode>,
     pub(crate) makers: Vec<Maker>,
     pub(crate) savings: Vec<Saving>,
+    pub(crate) rollouts: Vec<Rollout>,
     pub(crate) pace: Pace,
     pub(crate) resolved: String,
     pub(crate) notes: Vec<String>,

@@ -1,15 +1,16 @@
 //! Plans the drafts one by one: their columns, streams, keys and lineage.
 
 use super::common::By;
-use super::draft::{Body, Draft, Written};
+use super::draft::{Body, Draft, Wire};
 use super::expand::Expansion;
-use super::lineage::Lineage;
+use super::lineage::{Lineage, age};
 use super::order::Guard;
+use super::plan::{Escort, Lesson};
 use super::problem::{File, Problem};
-use super::wiring::{Selected, find_field};
-use super::{ColumnId, Maker, Pipeline, Plan, PlannedNode, Saving, loading, reference, resolved};
+use super::wiring::Selected;
+use super::{ColumnId, Maker, Pipeline, Plan, PlannedNode, Rollout, Saving, common, loading, name_within, reference, resolved};
 use crate::Result;
-use resflow_operators::{Context, Listing, Origin, Role, Shape, Type, suggest};
+use resflow_operators::{Context, KeyLimits, Listing, Origin, Role, Shape, Type, suggest};
 use std::time::Instant;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
@@ -20,6 +21,7 @@ pub(crate) struct Planner<'a> {
     /// For each draft, its node, unless planning it failed.
     pub(crate) planned: Vec<Option<usize>>,
     pub(crate) notes: Vec<String>,
+    pub(crate) rollouts: Vec<Rollout>,
     seed: u64,
 }
 
@@ -29,7 +31,8 @@ struct Wired {
     inputs: Vec<Selected>,
     /// Only a learner is given its targets.
     targets: Vec<Selected>,
-    key: Option<ColumnId>,
+    escort: Escort,
+    lesson: Option<Lesson>,
 }
 
 pub(crate) fn plan(pipeline: &Pipeline) -> Result<Plan> {
@@ -48,17 +51,27 @@ pub(crate) fn plan(pipeline: &Pipeline) -> Result<Plan> {
         makers: Vec::new(),
         planned: vec![None; drafts.len()],
         notes: Vec::new(),
+        rollouts: Vec::new(),
         seed,
     };
-    for index in order {
-        let draft = drafts[index].take().expect("each draft is ordered once");
-        planner.planned[index] = planner.add(draft, &guards[index]);
+    let (sources, others): (Vec<_>, Vec<_>) = order.into_iter().partition(|&index| drafts[index].iter().all(Draft::is_source));
+    let waits: Vec<_> = sources.iter().map(|&index| (index, drafts[index].as_ref().and_then(|draft| draft.common.wait))).collect();
+    let mut add_all = |planner: &mut Planner, order: Vec<usize>| {
+        for index in order {
+            let draft = drafts[index].take().expect("each draft is ordered once");
+            planner.planned[index] = planner.add(draft, &guards[index]);
+        }
+    };
+    add_all(&mut planner, sources);
+    for (index, wait) in waits {
+        planner.planned[index].and_then(|source| planner.match_ids(source, wait));
     }
+    add_all(&mut planner, others);
     planner.add_scorers();
     planner.select_outputs();
     let savings = planner.savings();
 
-    let Planner { mut graph, nodes, makers, notes, .. } = planner;
+    let Planner { mut graph, nodes, makers, notes, rollouts, .. } = planner;
     graph.files.check(nodes.iter().flat_map(|node| node.shape.reads.clone()), &mut graph.findings);
     let expectations =
         document.expect.as_ref().map_or(Vec::new(), |table| super::expectation::parse(table, &mut graph.findings));
@@ -72,6 +85,7 @@ pub(crate) fn plan(pipeline: &Pipeline) -> Result<Plan> {
         nodes,
         makers,
         savings,
+        rollouts,
         pace: pipeline.pace,
         resolved: resolved::text(&graph, &document, seed),
         notes,
@@ -99,7 +113,7 @@ impl Planner<'_> {
         let (inputs, named) = (self.inputs(draft, accepts, guards), self.select_each(&draft.named));
         let targets = self.targets(&draft.targets, draft.stored().map(|stored| stored.1));
         let by = self.select_each(draft.by.as_slice().get(..usize::from(!draft.is_source())).unwrap_or_default());
-        let (inputs, targets, by) = ([inputs?, named?].concat(), targets?, by?);
+        let (mut inputs, targets, by) = ([inputs?, named?].concat(), targets?, by?);
         if let Body::Operator { entry, .. } = &draft.body {
             let lacking = match role {
                 Some(Role::Source) => None,
@@ -115,12 +129,13 @@ impl Planner<'_> {
         }
         by.iter().for_each(|by| self.check_type(by, &[Type::Symbol, Type::Text, Type::Number], "a key"));
         let targets = if role == Some(Role::Learner) { targets } else { Vec::new() };
-        self.check_leaks(&inputs, &targets);
         let all: Vec<_> = inputs.iter().chain(&targets).chain(&by).collect();
         self.check_one_stream(&all)?;
 
-        let mut keys = all.iter().filter_map(|column| Some((column, self.nodes[column.id.node].key?)));
-        let inherited = keys.next().map(|first| first.1);
+        let mut keys = all.iter().filter_map(|column| Some((column, self.nodes[column.id.node].escort.key?)));
+        let first = keys.next().map(|first| first.0).or(all.first());
+        let mut escort = first.map(|column| self.nodes[column.id.node].escort).unwrap_or_default();
+        let inherited = escort.key;
         if let Some((column, other)) =
             keys.find(|other| Some(other.1) != inherited).filter(|_| by.is_empty() && role != Some(Role::Sink))
         {
@@ -131,7 +146,14 @@ impl Planner<'_> {
             );
             return self.refuse(column.span.problem(message).help("choose one with `by`".to_owned()));
         }
-        Some(Wired { key: by.first().map(|by| by.id).or(inherited), inputs, targets })
+        if let Some(by) = by.first().filter(|_| escort.label_rows.is_some()) {
+            return self.refuse(by.span.problem("with `id`, `by` belongs on the source, so that each label finds its key"));
+        } else if draft.by.is_some() {
+            let most = draft.common.max_keys.unwrap_or(KeyLimits::default().most);
+            (escort.key, escort.limits) = (by.first().map(|by| by.id), KeyLimits { expire: draft.common.expire, most });
+        }
+        let lesson = if role == Some(Role::Learner) { Some(self.lesson(draft, &mut inputs, &targets, escort)?) } else { None };
+        Some(Wired { inputs, targets, escort, lesson })
     }
 
     pub(crate) fn check_one_stream(&mut self, columns: &[&Selected]) -> Option<()> {
@@ -151,7 +173,12 @@ impl Planner<'_> {
 
     /// Plans one draft, and returns its node.
     fn add(&mut self, mut draft: Draft, guards: &[Guard]) -> Option<usize> {
-        let (index, Wired { inputs, targets, mut key }) = (self.nodes.len(), self.wire(&draft, guards)?);
+        if matches!(draft.body, Body::Ensemble) {
+            return self.ensemble(draft);
+        }
+        let (Wired { inputs, targets, mut escort, lesson }, index) = (self.wire(&draft, guards)?, self.nodes.len());
+        let names = ["by", "id"].into_iter().flat_map(|key| Wire::all(&draft.written.table, key, &self.graph.findings));
+        let names = names.map(|wire| wire.written.trim_start_matches(&format!("{}.", draft.name)).to_owned());
         let stored = draft.stored().map(|(place, stored)| (place, stored.targets.clone(), stored.fingerprint));
         let mut context = Context {
             seed: xxh3_64_with_seed(draft.name.as_bytes(), self.seed),
@@ -161,20 +188,19 @@ impl Planner<'_> {
                 .filter(|_| targets.is_empty())
                 .map_or_else(|| self.fields(&targets), |stored| stored.1.clone()),
             labelled: !targets.is_empty(),
-            keyed: key.is_some(),
+            protocol: lesson.as_ref().map(|lesson| lesson.protocol.clone()).unwrap_or_default(),
+            shared_seed: self.seed,
+            threads: self.graph.pipeline.pace.most_threads(),
             pooled: matches!(draft.common.by, Some(By::Pooled(_))),
             frozen: draft.frozen,
-            live: inputs.first().is_some_and(|input| self.nodes[input.id.node].context.live),
-            key_column: draft
-                .by
-                .as_ref()
-                .filter(|_| draft.is_source())
-                .map(|by| by.written.trim_start_matches(&format!("{}.", draft.name)).to_owned()),
-            used: Vec::new(),
+            live: inputs.first().is_some_and(|input| self.nodes[self.nodes[input.id.node].stream].context.live),
+            name_columns: names.filter(|_| draft.is_source()).collect(),
+            ..Context::default()
         };
+        let mut escorting: Vec<_> = escort.attach(&mut context).collect();
         let upstream: Vec<_> = inputs.iter().map(|input| self.lineage(input.id).fingerprint).collect();
         let (kind, role, settings, shape, maker) = match std::mem::replace(&mut draft.body, Body::Broken) {
-            Body::Broken => return None,
+            Body::Broken | Body::Ensemble => return None,
             Body::Collector => ("collect", Role::Sink, Default::default(), Shape::default(), Maker::Collector),
             Body::Fed(mut fields) => {
                 // As with `read`, only a single column is the main one.
@@ -203,21 +229,17 @@ impl Planner<'_> {
             }
         };
         context.live |= shape.live;
-        context.keyed &= role != Role::Sink;
-        let given =
-            inputs.iter().chain(&targets).map(|column| column.id).chain(key.filter(|_| context.keyed)).collect();
-        if let (Some(name), Some(by)) = (&context.key_column, &draft.by) {
-            let absent = || {
-                by.span
-                    .problem(format!("`{}` has no column `{name}`", draft.name))
-                    .help(suggest(name, shape.outputs.iter().map(|field| &field.name)))
-            };
-            key = Some(ColumnId {
-                node: index,
-                column: self.graph.findings.ok(find_field(&shape.outputs, name).ok_or_else(absent))?,
-            });
+        if role == Role::Sink || shape.ignores_keys && !shape.new_stream {
+            escorting = Escort::default().attach(&mut context).collect();
+        } else if shape.new_stream && escort.label_rows.is_some() {
+            return self.refuse(draft.written.span.problem("a stream with `id` must keep its rows, or the labels would be lost"));
+        }
+        let extras = lesson.iter().flat_map(|lesson| lesson.marks.into_iter().chain(lesson.time));
+        let given = inputs.iter().chain(&targets).map(|column| column.id).chain(extras).chain(escorting).collect();
+        if let Some(by) = draft.by.as_ref().filter(|_| role == Role::Source) {
+            escort.key = Some(ColumnId { node: index, column: self.own_column(&draft.name, &shape.outputs, by)? });
         } else if shape.new_stream {
-            key = (context.keyed && !context.pooled).then(|| ColumnId { node: index, column: shape.outputs.len() - 1 });
+            escort.key = (context.keyed && !context.pooled).then(|| ColumnId { node: index, column: shape.outputs.len() - 1 });
         }
 
         let own_weights = || {
@@ -230,14 +252,23 @@ impl Planner<'_> {
         };
         let fingerprint =
             stored.as_ref().map_or_else(|| if shape.seeded { own_weights() } else { 0 }, |stored| stored.2);
-        let lineage = (0..shape.outputs.len()).map(|column| {
-            let origin = shape.outputs[column].origin;
-            let lineage =
-                self.derive(ColumnId { node: index, column }, origin, &inputs, &targets, draft.age, fingerprint);
-            if shape.new_stream { lineage.in_new_stream() } else { lineage }
+        let lineage = shape.outputs.iter().enumerate().map(|(column, field)| {
+            let parents: Vec<_> = match &field.origin {
+                Origin::Carried(input) => return self.lineage(inputs[*input].id).clone().in_new_stream(),
+                Origin::Input(input) => vec![&inputs[*input]],
+                Origin::Inputs(some) => some.iter().map(|&input| &inputs[input]).collect(),
+                Origin::All | Origin::Label => inputs.iter().collect(),
+            };
+            let released = if field.origin == Origin::Label { context.protocol.delay } else { context.protocol.unreleased() };
+            let parents = parents.iter().map(|input| (input.id, age(input.age.saturating_add(draft.age))));
+            let parents: Vec<_> = parents.chain(targets.iter().map(|target| (target.id, age(released)))).collect();
+            match self.derive(ColumnId { node: index, column }, &parents, fingerprint) {
+                lineage if shape.new_stream => lineage.in_new_stream(),
+                lineage if role == Role::Learner => lineage.in_own_terms(),
+                lineage => lineage,
+            }
         });
-        let lineage =
-            lineage.map(|lineage| if role == Role::Learner { lineage.in_own_terms() } else { lineage }).collect();
+        let lineage = lineage.collect();
         let stream =
             inputs.first().filter(|_| !shape.new_stream).map_or(index, |input| self.nodes[input.id.node].stream);
         let stored = draft.loaded.map(|loaded| loaded.model).zip(stored.map(|stored| stored.0));
@@ -251,7 +282,8 @@ impl Planner<'_> {
             context,
             shape,
             stream,
-            key,
+            escort,
+            lesson,
             lineage,
             fingerprint,
             written,
@@ -259,29 +291,6 @@ impl Planner<'_> {
         });
         self.makers.push(maker);
         Some(index)
-    }
-
-    /// The lineage of one output. A learner knows its targets up to the row before.
-    fn derive(
-        &self,
-        id: ColumnId,
-        origin: Origin,
-        inputs: &[Selected],
-        targets: &[Selected],
-        age: usize,
-        own: u64,
-    ) -> Lineage {
-        let inputs = match origin {
-            Origin::Carried(input) => return self.lineage(inputs[input].id).clone(),
-            Origin::Input(input) => &inputs[input..=input],
-            Origin::All => inputs,
-        };
-        let parents = inputs.iter().map(|input| (self.lineage(input.id), input.age.saturating_add(age)));
-        let mut lineage =
-            Lineage::new(id, parents.clone().chain(targets.iter().map(|target| (self.lineage(target.id), 1))));
-        let upstream = parents.map(|parent| parent.0.fingerprint).filter(|&fingerprint| fingerprint != 0);
-        lineage.fingerprint = upstream.fold(own, |all, next| xxh3_64_with_seed(&next.to_le_bytes(), all));
-        lineage
     }
 
     /// A node that has something to learn or to draw must be in the model that covers it, and only then be frozen.
@@ -321,10 +330,11 @@ impl Planner<'_> {
         let mut savings = Vec::new();
         for unit in &self.graph.units {
             let Some(path) = &unit.common.save else { continue };
-            let keys = match self.graph.pipeline.registry.get(&unit.kind) {
+            let mut keys = match self.graph.pipeline.registry.get(&unit.kind) {
                 Some(entry) => loading::without_paths(entry, &unit.keys),
                 None => self.graph.files.without_paths(&unit.keys),
             };
+            keys.extend(unit.common_keys.clone().into_iter().filter(|(key, _)| common::STORED.contains(&key.as_str())));
             savings.push(Saving { path: path.0.clone(), unit: unit.name.clone(), kind: Some(unit.kind.clone()), keys });
         }
         if let Some(path) = &self.graph.pipeline.save {
@@ -332,29 +342,9 @@ impl Planner<'_> {
             let path = self.graph.files.resolve(&self.graph.findings, &span, &path.to_string_lossy(), true).into();
             savings.push(Saving { path, unit: String::new(), kind: None, keys: Default::default() });
         }
-        savings
-    }
-}
-
-impl PlannedNode {
-    /// A node that takes `inputs`, yields nothing, and was written in no file.
-    pub(crate) fn scorer(name: String, inputs: Vec<ColumnId>, stream: usize, written: Written) -> Self {
-        let (context, shape) = (Context::default(), Shape { cost: 20.0, ..Shape::default() });
-        let (settings, lineage) = (Default::default(), Vec::new());
-        Self {
-            name,
-            kind: "score",
-            role: Role::Sink,
-            settings,
-            inputs,
-            context,
-            shape,
-            stream,
-            key: None,
-            lineage,
-            fingerprint: 0,
-            written,
-            stored: None,
+        for node in &mut self.nodes {
+            node.context.saved = savings.iter().any(|saving| name_within(&node.name, &saving.unit).is_some());
         }
+        savings
     }
 }

@@ -77,9 +77,11 @@ pub(crate) fn check_keys(
                 let help = schema_of_key["description"].as_str().map(|text| text.replace('\n', " "));
                 findings.report(owner.1.problem(format!("{} needs `{key}`", owner.0)).help(help));
             }
-            None => checked.extend(
-                schema_of_key.get("default").filter(|json| !json.is_null()).map(|json| (key.clone(), json.clone())),
-            ),
+            None => {
+                let Some(default) = schema_of_key.get("default").filter(|json| !json.is_null()) else { continue };
+                let path = default.as_str().filter(|_| schema_of_key["format"] == "output-path");
+                checked.insert(key.clone(), path.map_or(default.clone(), |path| paths(findings, owner.1, path, true).into()));
+            }
         }
     }
     (findings.count() == before).then_some(checked)

@@ -1,55 +1,20 @@
-//! Targets: their types, the check for leaks, and the nodes that score predictions against them.
+//! The nodes that score predictions against their targets, and those that feed them back.
 
-use super::draft::{Unit, Wire};
+use super::common::{LEARNING, SCORING};
+use super::draft::Unit;
+use super::plan::Lesson;
 use super::planner::Planner;
 use super::wiring::Selected;
-use super::{ColumnId, Maker, PlannedNode, reference};
-use crate::store::StoredNode;
-use resflow_operators::{Listing, Role, Scoring, Type};
+use super::{ColumnId, PlannedNode, Rollout, name_within, schema};
+use resflow_operators::{Context, Latest, Listing, Prediction, Role, Scorer, Scoring, Shape, Type};
 
 const TOLERANCE: f64 = 0.5;
 const WINDOW: usize = 1000;
 
+/// A column to score, with what goes with it.
+type Scored = (Selected, Prediction);
+
 impl Planner<'_> {
-    /// The columns of `target`. A loaded learner does without when new data lacks the columns that it was learned on.
-    pub(crate) fn targets(&mut self, wires: &[Wire], stored: Option<&StoredNode>) -> Option<Vec<Selected>> {
-        let is_absent = |wire: &Wire| {
-            let was_learned = stored
-                .is_some_and(|stored| stored.targets.iter().any(|target| Some(target.name.as_str()) == wire.parts().1));
-            was_learned && self.graph.draft_of(wire).is_some() && matches!(self.select(wire), Err(Some(_)))
-        };
-        if let Some(wire) = wires.first().filter(|_| wires.iter().all(is_absent)) {
-            let note = format!("the input has no `{}`, so it is predicted without scoring or learning", wire.written);
-            if !self.notes.contains(&note) {
-                self.notes.push(note);
-            }
-            return Some(Vec::new());
-        }
-        let (targets, before) = (self.select_all(wires)?.concat(), self.graph.findings.count());
-        targets.iter().for_each(|target| self.check_type(target, &[Type::Number, Type::Symbol], "a target"));
-        (self.graph.findings.count() == before).then_some(targets)
-    }
-
-    /// Reports each of `columns` that depends on a label which is not released yet.
-    pub(crate) fn check_leaks(&mut self, columns: &[Selected], targets: &[Selected]) -> bool {
-        let before = self.graph.findings.count();
-        for column in columns.iter().filter(|column| column.age == 0) {
-            if let Some(target) = targets.iter().find(|target| self.lineage(column.id).sees(self.lineage(target.id), 1))
-            {
-                let [name, label] = [column, target].map(|column| reference(&self.nodes, column.id));
-                let message = match self.lineage(column.id).identity == self.lineage(target.id).identity {
-                    true => format!("`{name}` is the target, so it cannot be an input"),
-                    false => format!("`{name}` is computed from this row's `{label}`, which is the target"),
-                };
-                let help = format!(
-                    "the label would leak into its own prediction; for its earlier values, pass `{label}` through a `lag`"
-                );
-                self.graph.findings.report(column.span.problem(message).help(help));
-            }
-        }
-        self.graph.findings.count() == before
-    }
-
     /// Scores each node of the top file that has a target, or whose module's output has.
     pub(crate) fn add_scorers(&mut self) {
         let units = std::mem::take(&mut self.graph.units);
@@ -59,62 +24,127 @@ impl Planner<'_> {
         self.graph.units = units;
     }
 
+    /// Refuses the first of `keys` that a unit sets to no effect.
+    fn refuse_idle(&mut self, unit: &Unit, keys: &[&str], lacking: &str) -> Option<()> {
+        let own = self.graph.pipeline.registry.get(&unit.kind).map(|entry| (entry.schema)().to_value()).unwrap_or_default();
+        let is_own = |key: &str| unit.keys.contains_key(key) || schema::properties(&own).any(|property| property.0 == key);
+        match keys.iter().find(|&&key| unit.written.table.contains_key(key) && !is_own(key)) {
+            Some(key) => self.refuse(unit.written.span_of(key).problem(format!("`{key}` has no effect without {lacking}"))),
+            None => Some(()),
+        }
+    }
+
     fn score(&mut self, unit: &Unit) -> Option<()> {
         let index = self.planned[self.graph.names[&unit.name]]?;
-        let node = &self.nodes[index];
-        let (is_learner, key, stream) = (node.role == Role::Learner, node.key, node.stream);
-        let at_unit =
-            |id: ColumnId, name: &str| Selected { id, name: name.to_owned(), span: unit.written.span.clone(), age: 0 };
-        let main = node.shape.outputs.iter().enumerate().filter(|(_, field)| field.listing == Listing::Main);
-        let predictions: Vec<_> =
-            main.map(|(column, field)| at_unit(ColumnId { node: index, column }, &field.name)).collect();
-        let targets = if unit.targets.is_empty() || is_learner && !node.context.labelled {
-            let own = node.inputs[node.context.inputs.len()..]
-                .iter()
-                .zip(&node.context.targets)
-                .filter(|_| node.context.labelled);
-            own.map(|(&id, field)| at_unit(id, &field.name)).collect()
-        } else {
-            self.targets(&unit.targets, None)?
+        if !unit.written.table.contains_key("by") {
+            self.refuse_idle(unit, &["expire", "max_keys"], "`by` beside it")?;
+        }
+        if !unit.written.table.contains_key("id") {
+            self.refuse_idle(unit, &["wait"], "`id`")?;
+        }
+        if !self.nodes.iter().any(|node| node.lesson.is_some() && name_within(&node.name, &unit.name).is_some()) {
+            self.refuse_idle(unit, &LEARNING, "a learner")?;
+        }
+        let at_unit = |id: ColumnId, name: &str| Selected { id, name: name.to_owned(), span: unit.written.span.clone(), age: 0 };
+        let (own, escort) = (self.nodes[index].lesson.clone(), self.nodes[index].escort);
+        let targets = match own.as_ref().filter(|own| unit.targets.is_empty() || own.targets.is_empty()) {
+            Some(own) => own.targets.iter().map(|&id| at_unit(id, &self.field(id).name)).collect(),
+            None => self.targets(&unit.targets, None)?,
         };
         if targets.is_empty() {
-            let unused = ["tolerance", "window"]
-                .into_iter()
-                .find(|&key| unit.written.table.contains_key(key) && unit.common.load.is_none())?;
-            return self
-                .refuse(unit.written.span_of(unused).problem(format!("`{unused}` has no effect without a `target`")));
+            let keys = [&SCORING[..], &["tolerance", "window", "rollout"]].concat();
+            return own.map_or_else(|| self.refuse_idle(unit, &keys, "a `target`"), |_| None);
         }
-        if predictions.len() != targets.len() {
-            let message = format!(
-                "`{}` yields {} columns to score, but has {} targets",
-                unit.name,
-                predictions.len(),
-                targets.len()
-            );
+        let is_learner = self.nodes[index].role == Role::Learner && unit.kind == self.nodes[index].kind;
+        let lesson = match own {
+            Some(own) => own,
+            None => {
+                let marks = self.select_each(unit.marks.as_slice())?.pop();
+                marks.iter().for_each(|marks| self.check_type(marks, &[Type::Number], "a condition"));
+                let protocol = resflow_operators::Protocol { folds: None, interval: None, ..unit.common.protocol() };
+                self.check_protocol(&unit.written, &protocol, &targets, escort)?;
+                Lesson { targets: Vec::new(), marks: marks.map(|marks| marks.id), time: None, protocol }
+            }
+        };
+        let (horizons, outputs) = (&lesson.protocol.horizons, &self.nodes[index].shape.outputs);
+        let main = outputs.iter().enumerate().filter(|(_, field)| field.listing == Listing::Main);
+        if main.clone().count() != targets.len() * horizons.len() {
+            let each = if horizons.len() > 1 { format!(" at each of {} horizons", horizons.len()) } else { String::new() };
+            let message = format!("`{}` yields {} columns to score, but has {} targets{each}", unit.name, main.count(), targets.len());
             return self.refuse(unit.written.span_of("target").problem(message));
         }
+        let scored = main.enumerate().map(|(place, (column, field))| {
+            let plain = Prediction { target: place % targets.len(), horizon: horizons[place / targets.len()], ..Prediction::default() };
+            (at_unit(ColumnId { node: index, column }, &field.name), field.prediction.unwrap_or(plain))
+        });
+        let scored: Vec<Scored> = scored.collect();
         // A learner's inputs have been checked, with a more exact place.
-        (is_learner && unit.kind == self.nodes[index].kind
-            || self.graph.findings.count() > 0
-            || self.check_leaks(&predictions, &targets))
-        .then_some(())?;
-        for (prediction, target) in predictions.iter().zip(&targets) {
-            self.check_one_stream(&[prediction, target])?;
-            let kind = self.field(target.id).kind;
-            self.check_type(prediction, &[kind], "a prediction of this target");
-            let class_scores = self.field(prediction.id).class_scores.map(|column| ColumnId { node: index, column });
-            let inputs = [prediction.id, target.id].into_iter().chain(class_scores).chain(key).collect();
-            let name =
-                if targets.len() == 1 { unit.name.clone() } else { format!("{}.{}", unit.name, prediction.name) };
-            self.nodes.push(PlannedNode::scorer(name, inputs, stream, unit.written.clone()));
-            self.makers.push(Maker::Scorer(Scoring {
-                classes: kind == Type::Symbol,
-                class_scores: class_scores.is_some(),
-                keyed: key.is_some(),
-                tolerance: unit.common.tolerance.unwrap_or(TOLERANCE),
-                window: unit.common.window.unwrap_or(WINDOW),
-            }));
+        if !is_learner && self.graph.findings.count() == 0 {
+            let predictions: Vec<_> = scored.iter().map(|scored| scored.0.clone()).collect();
+            self.check_leaks(&predictions, &targets, lesson.protocol.unreleased()).then_some(())?;
         }
+        scored.iter().try_for_each(|scored| self.add_scorer(unit, scored, &targets, &lesson))?;
+        unit.common.rollout.map_or(Some(()), |steps| self.add_rollout(unit, steps, &scored, &targets, &lesson))
+    }
+
+    fn add_scorer(&mut self, unit: &Unit, (column, prediction): &Scored, targets: &[Selected], lesson: &Lesson) -> Option<()> {
+        let (target, node) = (&targets[prediction.target], column.id.node);
+        self.check_one_stream(&[column, target])?;
+        let (kind, mut inputs) = (self.field(target.id).kind, vec![column.id, target.id]);
+        self.check_type(column, &[kind], "a prediction of this target");
+        let mut place = |id: Option<ColumnId>| id.map(|id| (inputs.len(), inputs.push(id)).0);
+        let own = |column: Option<usize>| column.map(|column| ColumnId { node, column });
+        let (interval, _) = (place(own(prediction.interval)), place(own(prediction.interval.map(|lower| lower + 1))));
+        let mut scoring = Scoring {
+            classes: kind == Type::Symbol,
+            horizon: prediction.horizon,
+            tolerance: unit.common.tolerance.unwrap_or(TOLERANCE),
+            window: unit.common.window.unwrap_or(WINDOW),
+            class_scores: place(own(prediction.class_scores)),
+            interval,
+            due: place(own(prediction.due).filter(|_| lesson.protocol.timed)),
+            fold: place(own(prediction.fold)),
+            marks: place(lesson.marks),
+            context: Context { protocol: lesson.protocol.clone(), ..Context::default() },
+        };
+        inputs.extend(self.nodes[node].escort.attach(&mut scoring.context));
+        let suffix = lesson.protocol.suffix(prediction.horizon);
+        let name = match targets {
+            [_] => format!("{}{suffix}", unit.name),
+            _ => format!("{}.{}{suffix}", unit.name, column.name.trim_end_matches(&suffix)),
+        };
+        let memory_for_a_key = 350.0 + 90.0 * (lesson.protocol.delay + prediction.horizon) as f64;
+        let (shape, written) = (Shape { cost: 20.0, memory_for_a_key, ..Shape::default() }, unit.written.clone());
+        let (context, settings) = (scoring.context.clone(), unit.common_keys.clone());
+        let settings = settings.into_iter().filter(|(key, _)| ["tolerance", "window"].contains(&key.as_str())).collect();
+        let node = PlannedNode { name, kind: "score", role: Role::Sink, settings, inputs, context, shape, written, ..PlannedNode::default() };
+        self.add_hidden(node, Scorer::new(scoring), |_| Vec::new());
+        Some(())
+    }
+
+    fn add_rollout(&mut self, unit: &Unit, steps: u64, scored: &[Scored], targets: &[Selected], lesson: &Lesson) -> Option<()> {
+        let next: Vec<_> = scored.iter().filter(|scored| scored.1.horizon == 1).collect();
+        let PlannedNode { stream, escort, .. } = self.nodes[scored[0].0.id.node];
+        let fed = |id: ColumnId| id.node == stream;
+        let fault = match &lesson.protocol {
+            protocol if next.is_empty() || protocol.unreleased() > 0 => "needs `horizon = 1`, with no `delay` and no horizon 0",
+            protocol if protocol.known > 0 => "does not go with `known`, which has no values after the last row",
+            _ if !targets.iter().map(|target| target.id).chain(escort.key).all(fed) => {
+                "needs targets and keys that are columns of the source, which is where they are fed back"
+            }
+            _ => "",
+        };
+        if !fault.is_empty() {
+            return self.refuse(unit.written.span_of("rollout").problem(format!("`rollout` {fault}")));
+        }
+        let due = next[0].1.due.map(|column| ColumnId { node: next[0].0.id.node, column });
+        let predictions = next.iter().map(|(column, prediction)| (column.id, targets[prediction.target].id));
+        let others = due.zip(lesson.time.filter(|&time| fed(time))).into_iter().chain(escort.key.zip(escort.key));
+        let (inputs, into) = predictions.chain(others).unzip();
+        let (name, written) = (format!("{}/(rollout)", unit.name), unit.written.clone());
+        let node = PlannedNode { name, kind: "rollout", inputs, written, ..PlannedNode::default() };
+        let latest = self.add_hidden(node, Latest::new(escort.key.is_some()), |_| Vec::new());
+        self.rollouts.push(Rollout { steps, latest, into, targets: targets.len() });
         Some(())
     }
 }

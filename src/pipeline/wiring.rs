@@ -110,9 +110,8 @@ impl Planner<'_> {
         let excluded: Vec<_> = excluded?.concat().into_iter().map(|column| column.id).collect();
         let guarded: Vec<_> = guards
             .iter()
-            .filter(|guard| guard.age == 0)
-            .flat_map(|guard| self.select(&guard.target))
-            .flatten()
+            .filter(|guard| guard.unreleased > 0)
+            .flat_map(|guard| self.select(&guard.target).into_iter().flatten().map(|target| (target, guard.unreleased)))
             .collect();
         let (mut inputs, mut seen, before) =
             (Vec::new(), std::collections::HashSet::new(), self.graph.findings.count());
@@ -120,9 +119,9 @@ impl Planner<'_> {
             columns.retain(|column| !excluded.contains(&column.id));
             if wire.parts().1 == Some("*") {
                 columns.retain(|column| accepts.contains(&self.field(column.id).kind));
-                let gives_away = |column: &Selected, target: &Selected| {
+                let gives_away = |column: &Selected, (target, unreleased): &(Selected, isize)| {
                     let (column, target) = (self.lineage(column.id), self.lineage(target.id));
-                    column.sees(target, 1) || target.sees(column, 1)
+                    column.sees(target, *unreleased) || target.sees(column, 1)
                 };
                 columns.retain(|column| !guarded.iter().any(|target| gives_away(column, target)));
                 as_stored(draft, &mut columns);
@@ -158,10 +157,10 @@ impl Planner<'_> {
 
     /// The fields of some columns under their names, which are made longer where two would be the same.
     pub(crate) fn fields(&self, columns: &[Selected]) -> Vec<Field> {
-        let mut counts = std::collections::HashMap::new();
-        columns.iter().for_each(|column| *counts.entry(&column.name).or_insert(0) += 1);
+        let mut counts = std::collections::HashMap::<_, std::collections::BTreeSet<_>>::new();
+        columns.iter().for_each(|column| _ = counts.entry(&column.name).or_default().insert(column.id));
         let field = |column: &Selected| {
-            let name = if counts[&column.name] > 1 { reference(&self.nodes, column.id) } else { column.name.clone() };
+            let name = if counts[&column.name].len() > 1 { reference(&self.nodes, column.id) } else { column.name.clone() };
             Field { name, ..self.field(column.id).clone() }
         };
         columns.iter().map(field).collect()

@@ -1,6 +1,6 @@
 //! A plan as text, DOT or Mermaid.
 
-use super::{some_of, wrapped};
+use super::{count, some_of, wrapped};
 use crate::Plan;
 use crate::pipeline::{PlannedNode, reference};
 use crate::runtime::schedule;
@@ -22,13 +22,14 @@ fn reads(plan: &Plan, node: &PlannedNode) -> String {
     let (inputs, targets) = (node.context.inputs.len(), node.context.targets.len());
     let mut text = match node.kind {
         "score" => format!(" of {} against {}", names(0..1), names(1..2)),
+        "id" | "known" | "copies" | "rollout" => format!(" of {}", names(0..node.inputs.len())),
         _ if inputs > 0 => format!(" of {}", names(0..inputs)),
         _ => String::new(),
     };
     if node.context.labelled {
         _ = write!(text, ", target {}", names(inputs..inputs + targets));
     }
-    if let Some(key) = node.key.filter(|_| !node.context.pooled && node.role != Role::Sink) {
+    if let Some(key) = node.escort.key.filter(|_| !node.context.pooled && node.role != Role::Sink) {
         _ = write!(text, ", by {}", reference(&plan.nodes, key));
     }
     text
@@ -96,11 +97,35 @@ pub(crate) fn explain(plan: &Plan) -> String {
             }
             let sources = ages.into_iter().filter(|(id, _)| plan.nodes[id.node].role == Role::Source);
             let sources = sources.map(|(id, age)| {
-                reference(&plan.nodes, id) + &if age > 0 { format!(" (lag {age})") } else { String::new() }
+                reference(&plan.nodes, id) + &match age {
+                    0 => String::new(),
+                    1.. => format!(" (lag {age})"),
+                    _ => format!(" ({} ahead)", -age),
+                }
             });
             lines.push(wrapped(&format!("  learns from {}", some_of(sources, 200)), 6));
         }
     }
+    lines.push(memory(plan));
     lines.extend(plan.notes.iter().map(|note| wrapped(&format!("note: {note}"), 6)));
     lines.join("\n") + "\n"
+}
+
+fn memory(plan: &Plan) -> String {
+    let (mut shared, mut for_a_key, mut most_keys) = (0.0, 0.0, 0);
+    for PlannedNode { context, shape, .. } in &plan.nodes {
+        shared += shape.memory;
+        if context.keyed && !context.pooled {
+            (for_a_key, most_keys) = (for_a_key + 80.0 + shape.memory_for_a_key, context.key_limits.most.max(most_keys));
+        } else {
+            shared += shape.memory_for_a_key;
+        }
+    }
+    let size = |bytes: f64| {
+        let (power, unit) = [(1e12, "TB"), (1e9, "GB"), (1e6, "MB")].into_iter().find(|unit| bytes >= unit.0).unwrap_or((1e3, "kB"));
+        format!("{:.1$} {unit}", bytes / power, usize::from(bytes < 10.0 * power))
+    };
+    let (each, all, most) = (size(for_a_key), size(for_a_key * most_keys as f64), count(most_keys as u64));
+    let keys = if most_keys > 0 { format!(", and {each} for each key: {all} at the limit of {most} keys") } else { String::new() };
+    wrapped(&format!("memory: weights and states grow to about {}{keys}", size(shared)), 6)
 }

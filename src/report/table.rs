@@ -1,7 +1,7 @@
 //! A summary for the terminal.
 
 use super::{Summary, aligned, count, wrapped};
-use resflow_operators::{CurvePoint, Metrics, Score, Standing};
+use resflow_operators::{Confusion, CurvePoint, Forecast, Metrics, Score, Standing, SymbolText};
 use std::fmt::{self, Display};
 
 /// Four significant digits, as far as that reads well.
@@ -34,13 +34,14 @@ fn curve(points: &[CurvePoint]) -> Option<String> {
         .then(|| format!("  error over time  {}  top {}\n", bars.iter().map(bar).collect::<String>(), figure(top)))
 }
 
-fn score_table(name: &str, score: &Score) -> String {
-    let columns: Vec<_> = score.overall.metrics.keys().collect();
+/// As many of the measures as fit in 80 columns. The summary has them all.
+fn measures(name: &str, score: &Score) -> String {
+    let has_intervals = score.overall.metrics.contains_key("coverage");
+    let is_shown = |name: &&String| !has_intervals || !["accuracy", "errors", "loss"].contains(&name.as_str());
+    let columns: Vec<_> = score.overall.metrics.keys().filter(is_shown).collect();
     let row = |label: String, metrics: &Metrics| {
         let cell = |name: &&String| {
-            metrics
-                .get(*name)
-                .map_or(String::new(), |&value| if *name == "errors" { count(value as u64) } else { figure(value) })
+            metrics.get(*name).map_or(String::new(), |&value| if *name == "errors" { count(value as u64) } else { figure(value) })
         };
         [label].into_iter().chain(columns.iter().map(cell)).collect::<Vec<_>>()
     };
@@ -48,17 +49,57 @@ fn score_table(name: &str, score: &Score) -> String {
         let baselines = standing.baselines.iter().map(|(name, metrics)| row(format!("    {name}"), metrics));
         [row(label, &standing.metrics)].into_iter().chain(baselines).collect::<Vec<_>>()
     };
-    if score.overall.count == 0 {
-        return format!("{name}: no row was scored\n");
-    }
     let mut table = vec![[name.to_owned()].into_iter().chain(columns.iter().map(|name| name.to_string())).collect()];
-    table.extend(rows(format!("  all {}", count(score.overall.count)), &score.overall));
+    let folds = if score.folds.is_empty() { String::new() } else { format!(", {} folds", score.folds.len()) };
+    table.extend(rows(format!("  all {}{folds}", count(score.overall.count)), &score.overall));
     if score.window.count < score.overall.count {
         table.extend(rows(format!("  latest {}", count(score.window.count)), &score.window));
     }
-    let skipped =
-        (score.skipped > 0).then(|| format!("  {} rows had no target or no prediction\n", count(score.skipped)));
-    aligned(&table) + &curve(&score.curve).unwrap_or_default() + &skipped.unwrap_or_default()
+    aligned(&table)
+}
+
+fn shortened(text: &str, most: usize) -> String {
+    let letters = text.chars().map(|letter| if letter.is_control() { ' ' } else { letter });
+    if text.chars().count() > most { letters.take(most - 1).chain(['…']).collect() } else { letters.collect() }
+}
+
+/// A few classes get the whole matrix, and many their most frequent mix-ups.
+fn confusion(Confusion { classes, counts }: &Confusion) -> String {
+    let mut order: Vec<_> = (0..classes.len()).collect();
+    order.sort_by_key(|&class| (classes[class].len() * usize::from(classes[class].parse::<u64>().is_ok()), &classes[class]));
+    if classes.len() > 6 {
+        let pairs = order.iter().flat_map(|&truth| order.iter().map(move |&guess| (truth, guess)));
+        let mut pairs: Vec<_> = pairs.filter(|&(truth, guess)| truth != guess && counts[truth][guess] > 0).collect();
+        pairs.sort_by_key(|&(truth, guess)| std::cmp::Reverse(counts[truth][guess]));
+        let said = |&(truth, guess): &(usize, usize)| {
+            format!("{} for {} ({})", shortened(&classes[truth], 20), shortened(&classes[guess], 20), count(counts[truth][guess]))
+        };
+        let said: Vec<_> = pairs.iter().take(4).map(said).collect();
+        return if said.is_empty() { String::new() } else { wrapped(&format!("  most often taken: {}", said.join(", ")), 4) + "\n" };
+    }
+    let head = ["  taken for".to_owned()].into_iter().chain(order.iter().map(|&class| shortened(&classes[class], 8)));
+    let row = |&truth: &usize| {
+        let cells = order.iter().map(|&guess| count(counts[truth][guess]));
+        [format!("    {}", shortened(&classes[truth], 14))].into_iter().chain(cells).collect()
+    };
+    aligned(&[head.collect()].into_iter().chain(order.iter().map(row)).collect::<Vec<_>>())
+}
+
+fn score_table(name: &str, score: &Score) -> String {
+    let mut text = if score.overall.count == 0 { format!("{name}: no row was scored\n") } else { measures(name, score) };
+    text.extend(curve(&score.curve).into_iter().chain(score.confusion.iter().filter(|_| score.overall.count > 0).map(confusion)));
+    if let Some((key, worst)) = score.keys.iter().max_by(|a, b| a.1.error.total_cmp(&b.1.error)) {
+        let (keys, better) = (count(score.keys.len() as u64), score.keys.values().filter(|key| key.error < key.last).count());
+        let line = format!("  {} of {keys} keys beat the last value; the largest error is {}, of {}", count(better as u64), figure(worst.error), shortened(key, 30));
+        text += &(wrapped(&line, 4) + "\n");
+    }
+    if let [Forecast { due, prediction, interval, .. }] = &score.forecasts[..] {
+        let value = if let SymbolText::Number(value) = prediction { figure(*value) } else { shortened(&prediction.symbol(), 30) };
+        let ends = interval.map_or(String::new(), |[lower, upper]| format!(", between {} and {}", figure(lower), figure(upper)));
+        text += &format!("  for {}{due}: {value}{ends}\n", if due.contains('-') { "" } else { "row " });
+    }
+    text.extend((score.skipped > 0).then(|| format!("  {} rows had no target or no prediction\n", count(score.skipped))));
+    text
 }
 
 impl Display for Summary {

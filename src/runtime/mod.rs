@@ -7,6 +7,7 @@
 mod join;
 mod latency;
 mod models;
+mod rollout;
 pub(crate) mod schedule;
 mod session;
 mod stage;

@@ -2,7 +2,7 @@
 
 use super::join::Early;
 use super::stage::{Slot, Work, fault};
-use crate::pipeline::{Saving, name_within};
+use crate::pipeline::{MARKS, Saving, name_within};
 use crate::store::{self, Blob, Manifest, Model, Stored, StoredNode, Writer};
 use crate::{Error, Plan, Result};
 use resflow_operators::Extent;
@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 pub(super) fn save_model(plan: &Plan, slots: &[Slot], saving: &Saving) -> Result<()> {
     let (mut writer, mut nodes) = (Writer::default(), Vec::new());
-    for (planned, slot) in plan.nodes.iter().zip(slots) {
+    for (planned, slot) in plan.nodes.iter().zip(slots).filter(|pair| !pair.0.name.ends_with(MARKS)) {
         let (Some(name), Work::Node(node)) = (name_within(&planned.name, &saving.unit), &slot.work) else { continue };
         let failed = |error| fault(&planned.name, error);
         let Some(weights) = node.weights().map_err(failed)? else { continue };
@@ -21,6 +21,7 @@ pub(super) fn save_model(plan: &Plan, slots: &[Slot], saving: &Saving) -> Result
             settings: planned.settings.clone(),
             inputs: context.inputs.clone(),
             targets: context.targets.clone(),
+            protocol: context.protocol.clone(),
             keyed: context.keyed && !context.pooled,
             upstream: inputs.iter().map(|id| plan.nodes[id.node].lineage[id.column].fingerprint).collect(),
             fingerprint: planned.fingerprint,
@@ -60,7 +61,7 @@ struct NodeCheckpoint {
 fn identity(plan: &Plan, index: usize) -> String {
     let node = &plan.nodes[index];
     let inputs: Vec<_> = node.inputs.iter().map(|&id| crate::pipeline::reference(&plan.nodes, id)).collect();
-    serde_json::json!([node.kind, node.settings, node.context.seed, node.fingerprint, node.context.pooled, inputs])
+    serde_json::json!([node.kind, node.settings, node.context.seed, node.fingerprint, node.context.pooled, node.context.protocol, inputs])
         .to_string()
 }
 

@@ -26,7 +26,7 @@ pub(crate) fn stages(plan: &Plan) -> Vec<Range<usize>> {
     }
     let slowest =
         |stages: &[Range<usize>]| stages.iter().map(|stage| costs[stage.clone()].iter().sum()).fold(0.0, f64::max);
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let cores = plan.pace.most_threads();
     let candidates = (2..=cores.min(costs.len())).map(|threads| cut(&costs, sources, threads));
     candidates.fold(cut(&costs, sources, 1), |best, next| {
         if slowest(&next) < (0.95 * slowest(&best)).min(slowest(&best) - LEAST_GAIN) { next } else { best }

@@ -3,11 +3,11 @@
 use super::latency::Transit;
 use super::stage::{self, Halt, Packet, Slot, Work, fault, guarded};
 use super::threads::{self, Driver};
-use super::{models, schedule};
+use super::{models, rollout, schedule};
 use crate::pipeline::Maker;
 use crate::{Column, Error, Latency, Plan, Result, Summary, Type};
 use indexmap::IndexMap;
-use resflow_operators::{Batch, Extent, Scorer};
+use resflow_operators::{Batch, Extent};
 use std::time::{Duration, Instant};
 
 /// The columns that [`Pipeline::collect`](crate::Pipeline::collect) asked for, by name.
@@ -48,7 +48,7 @@ impl Session {
                         .map_err(|error| plan.invalid(index, error))?
                         .into()
                 }
-                Maker::Scorer(scoring) => Work::Node(Box::new(Scorer::new(scoring))),
+                Maker::Ready(node) => Work::Node(node),
                 Maker::Fed => Work::Fed,
                 Maker::Collector => Work::Collector(node.context.inputs.iter().map(|field| field.column(0)).collect()),
             };
@@ -97,7 +97,7 @@ impl Session {
         }
         for (field, column) in fields.iter().zip(&batch.columns) {
             let ragged =
-                matches!(&**column, Column::Vectors(vectors) if vectors.values.len() != batch.rows * field.width);
+                matches!(&**column, Column::Vectors(vectors) if !vectors.values.len().is_multiple_of(field.width));
             if column.layout() != (if field.kind == Type::Text { Type::Symbol } else { field.kind }, field.width) {
                 return Err(Error::invalid(format!("the column `{}` must be a {}", field.name, field.type_name())));
             } else if column.len() != batch.rows || ragged {
@@ -113,7 +113,7 @@ impl Session {
             let limit = schedule::batch_rows(&session.plan);
             for start in (0..batch.rows).step_by(limit) {
                 let (rows, mut packet) = (start..batch.rows.min(start + limit), Packet::new(session.slots.len()));
-                packet.rows = rows.len();
+                (packet.rows, packet.due) = (rows.len(), rows.end == batch.rows);
                 packet.yielded[index] = match rows.len() == batch.rows {
                     true => batch.clone(),
                     false => Batch::new(batch.columns.iter().map(|column| column.slice(rows.clone()))),
@@ -130,8 +130,8 @@ impl Session {
     pub fn advance(&mut self, rows: u64) -> Result<Rows> {
         self.stream(|session| {
             let Self { plan, slots, transit, rows: total, .. } = session;
-            let mut driver =
-                Driver { nodes: slots.len(), batch: schedule::batch_rows(plan), rows: total, progress: &mut |_| {} };
+            let mut unwatched = |_| {};
+            let mut driver = Driver::new(plan, total, &mut unwatched);
             let arrive = &mut |packet| {
                 transit.arrive(&packet);
                 Ok(())
@@ -178,13 +178,12 @@ impl Session {
     /// As [`Session::finish`], calling `progress` after each batch.
     pub fn finish_with(mut self, mut progress: impl FnMut(Progress)) -> Result<Summary> {
         self.stream(|Self { plan, slots, transit, rows, .. }| {
-            let driver =
-                Driver { nodes: slots.len(), batch: schedule::batch_rows(plan), rows, progress: &mut progress };
-            threads::run(slots, &schedule::stages(plan), transit, driver)
+            threads::run(slots, &schedule::stages(plan), transit, Driver::new(plan, rows, &mut progress))
         })?;
         // Models come first: they matter most, and must not be lost to a closed pipe.
         self.plan.savings.iter().try_for_each(|saving| models::save_model(&self.plan, &self.slots, saving))?;
         self.stream(|Self { plan, slots, .. }| {
+            rollout::run(plan, slots)?;
             slots.iter_mut().zip(&plan.nodes).try_for_each(|(slot, planned)| match &mut slot.work {
                 Work::Node(node) => guarded(|| node.commit()).map_err(|error| fault(&planned.name, error)),
                 _ => Ok(()),
@@ -198,6 +197,7 @@ impl Session {
         let mut summary = Summary::new(self.rows, self.setup, self.streaming, self.plan.notes.clone());
         for (slot, node) in self.slots.iter_mut().zip(&self.plan.nodes) {
             let Some(report) = slot.stateful().map(|node| node.report()) else { continue };
+            summary.notes.extend(report.notes.iter().map(|note| format!("`{}` {note}", node.name)));
             match report.score {
                 Some(score) => summary.add_score(&node.name, score),
                 None => {

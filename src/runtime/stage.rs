@@ -18,11 +18,13 @@ pub(super) struct Packet {
     pub(super) held: usize,
     /// The time that nodes spent on it.
     pub(super) busy: Duration,
+    /// Whether the caller waits for an answer, so that all deadlines have come.
+    pub(super) due: bool,
 }
 
 impl Packet {
     pub(super) fn new(nodes: usize) -> Self {
-        Self { yielded: vec![Batch::default(); nodes], rows: 0, born: Instant::now(), held: 0, busy: Duration::ZERO }
+        Self { yielded: vec![Batch::default(); nodes], rows: 0, born: Instant::now(), held: 0, busy: Duration::ZERO, due: false }
     }
 }
 
@@ -72,6 +74,10 @@ pub(super) struct Slot {
     pub(super) meter: Meter,
     /// The rows that it has taken and not yet yielded; `None` if it starts a stream of its own.
     pub(super) held: Option<usize>,
+    /// On live input, how long it may hold a row.
+    pub(super) deadline: Option<Duration>,
+    /// When the oldest row that it holds was born.
+    oldest: Option<Instant>,
 }
 
 /// A node's error in mid-run.
@@ -91,7 +97,8 @@ pub(super) fn guarded<T>(call: impl FnOnce() -> operators::Result<T>) -> operato
 impl Slot {
     pub(super) fn new(index: usize, node: &PlannedNode, work: Work, simulated: bool) -> Self {
         let (join, meter) = (Join::new(&node.inputs), Meter::new(simulated));
-        Self { index, name: node.name.clone(), work, join, meter, held: (!node.shape.new_stream).then_some(0) }
+        let (held, deadline) = ((!node.shape.new_stream).then_some(0), node.shape.deadline.filter(|_| node.context.live));
+        Self { index, name: node.name.clone(), work, join, meter, held, deadline, oldest: None }
     }
 
     pub(super) fn stateful(&mut self) -> Option<&mut dyn Stateful> {
@@ -118,6 +125,24 @@ impl Slot {
         packet.yielded[self.index] = batch.map_err(|error| fault(&self.name, error))?;
         packet.busy += self.meter.busy() - before;
         self.held = self.held.map(|held| (held + taken).saturating_sub(packet.yielded[self.index].rows));
+        Ok(())
+    }
+
+    fn give_up(&mut self, packet: &mut Packet, limit: usize) -> Result<()> {
+        self.run(packet, 0, |work, meter| if let Work::Node(node) = work { node.finish(limit, meter) } else { Ok(Batch::default()) })
+    }
+
+    /// Has the node yield what it holds, if the oldest of those rows has waited long enough.
+    fn keep_deadline(&mut self, deadline: Duration, packet: &mut Packet) -> Result<()> {
+        if self.held == Some(0) || packet.yielded[self.index].rows > 0 {
+            self.oldest = None;
+        }
+        if self.held > Some(0) && (packet.due || self.oldest.get_or_insert(packet.born).elapsed() >= deadline) {
+            let mut rows = std::mem::take(&mut packet.yielded[self.index]);
+            self.give_up(packet, usize::MAX)?;
+            rows.append(std::mem::take(&mut packet.yielded[self.index]));
+            (packet.yielded[self.index], self.oldest) = (rows, None);
+        }
         Ok(())
     }
 
@@ -152,6 +177,7 @@ pub(super) fn process(slots: &mut [Slot], packet: &mut Packet) -> Result<()> {
                 Work::Feed { .. } | Work::Fed => Ok(Batch::default()),
             })?;
         }
+        slot.deadline.map_or(Ok(()), |deadline| slot.keep_deadline(deadline, packet))?;
         packet.held = packet.held.max(slot.held.unwrap_or(0));
     }
     Ok(())
@@ -163,9 +189,7 @@ pub(super) fn drain(slots: &mut [Slot], nodes: usize, limit: usize, onward: Onwa
         let (slot, later) = slots[position..].split_first_mut().expect("the position is in range");
         loop {
             let mut packet = Packet::new(nodes);
-            slot.run(&mut packet, 0, |work, meter| {
-                if let Work::Node(node) = work { node.finish(limit, meter) } else { Ok(Batch::default()) }
-            })?;
+            slot.give_up(&mut packet, limit)?;
             if packet.yielded[slot.index].rows == 0 {
                 break;
             }

@@ -2,14 +2,15 @@
 
 use super::latency::Transit;
 use super::stage::{Halt, Onward, Packet, Slot, Work, drain, process};
-use crate::{Progress, Result};
+use crate::{Plan, Progress, Result};
 use crossbeam_channel::{Receiver, Sender, bounded};
 use std::ops::Range;
 use std::time::Duration;
 
 /// Enough to even out slow batches. A full queue stops the stage before it, and so in the end the source.
 const QUEUE: usize = 4;
-/// While live input is silent, an empty packet goes down the chain this often. It finds out if a stage has failed.
+/// While live input is silent, an empty packet goes down the chain at least this often. It finds out if a stage has
+/// failed, and lets the nodes keep their deadlines.
 const PATIENCE: Duration = Duration::from_millis(100);
 
 enum Message {
@@ -20,13 +21,20 @@ enum Message {
 
 /// What the first stage needs to drive the sources.
 pub(super) struct Driver<'a> {
-    pub(super) nodes: usize,
-    pub(super) batch: usize,
-    pub(super) rows: &'a mut u64,
-    pub(super) progress: &'a mut dyn FnMut(Progress),
+    nodes: usize,
+    batch: usize,
+    patience: Duration,
+    rows: &'a mut u64,
+    progress: &'a mut dyn FnMut(Progress),
 }
 
-impl Driver<'_> {
+impl<'a> Driver<'a> {
+    pub(super) fn new(plan: &Plan, rows: &'a mut u64, progress: &'a mut dyn FnMut(Progress)) -> Self {
+        let deadlines = plan.nodes.iter().filter_map(|node| node.shape.deadline);
+        let patience = deadlines.map(|deadline| (deadline / 8).max(Duration::from_millis(1))).fold(PATIENCE, Duration::min);
+        Self { nodes: plan.nodes.len(), batch: super::schedule::batch_rows(plan), patience, rows, progress }
+    }
+
     /// Pulls from the sources in turn until they end or have given `limit` rows. Returns whether they have ended.
     pub(super) fn pump(&mut self, slots: &mut [Slot], mut limit: u64, onward: Onward) -> Result<bool, Halt> {
         let sources = slots.iter().take_while(|slot| matches!(slot.work, Work::Feed { .. } | Work::Fed)).count();
@@ -37,7 +45,7 @@ impl Driver<'_> {
                     return Ok(false);
                 }
                 let Some(mut packet) =
-                    slots[source].pull(self.nodes, limit.min(self.batch as u64) as usize, PATIENCE)?
+                    slots[source].pull(self.nodes, limit.min(self.batch as u64) as usize, self.patience)?
                 else {
                     continue;
                 };

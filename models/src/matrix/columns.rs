@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 /// Blocks of [`RUN`] rows, each holding its part of every column in turn.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Columns {
-    rows: usize,
-    columns: usize,
-    weights: Vec<f32>,
+    pub(super) rows: usize,
+    pub(super) columns: usize,
+    pub(super) weights: Vec<f32>,
 }
 
 impl Columns {
@@ -27,6 +27,15 @@ impl Columns {
     pub(crate) fn import(matrix: &Sparse) -> Self {
         let dense = matrix.to_dense();
         Self::from_fn(matrix.rows(), matrix.cols(), |row, column| dense[[row, column]])
+    }
+
+    pub(crate) fn shape(&self) -> (usize, usize) {
+        (self.rows, self.columns)
+    }
+
+    #[inline(always)]
+    pub(super) fn block(&self, block: usize) -> &[[f32; RUN]] {
+        &self.weights.as_chunks().0[block * self.columns..][..self.columns]
     }
 
     fn place(&self, row: usize, column: usize) -> usize {

@@ -1,10 +1,13 @@
 //! Weight matrices, each in the layout that multiplies fastest.
 
 mod columns;
+mod products;
 mod runs;
 mod sliced;
+mod uniform;
 
 pub(crate) use columns::Columns;
+pub(crate) use products::Strided;
 pub(crate) use runs::{RUN, Runs};
 use sliced::Sliced;
 

@@ -1,10 +1,11 @@
 //! Batches: columns of equal length, shared by reference count.
 
 use super::Column;
+use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 
 /// Some consecutive rows of a stream. A column that nothing reads may be left empty.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Batch {
     /// The number of rows.
     pub rows: usize,
@@ -17,5 +18,16 @@ impl Batch {
     pub fn new(columns: impl IntoIterator<Item = Column>) -> Self {
         let columns: Vec<_> = columns.into_iter().map(Arc::new).collect();
         Self { rows: columns.iter().map(|column| column.len()).max().unwrap_or(0), columns }
+    }
+
+    /// Appends the rows of a batch with the same columns.
+    pub fn append(&mut self, later: Self) {
+        if self.rows == 0 {
+            *self = later;
+        } else if later.rows > 0 {
+            let pairs = self.columns.iter_mut().zip(&later.columns);
+            pairs.for_each(|(own, later)| Arc::make_mut(own).extend_from(later, 0..later.len()));
+            self.rows += later.rows;
+        }
     }
 }

@@ -1,5 +1,6 @@
 //! Columns: the values of one kind for a run of rows.
 
+use super::{Tree, Vectors};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::fmt::{self, Write};
@@ -26,6 +27,9 @@ pub enum Type {
     Time,
     /// A fixed count of numbers.
     Vector,
+    /// Labelled nodes under a root.
+    #[schemars(skip)]
+    Tree,
     /// A score for each class.
     #[schemars(skip)]
     ClassScores,
@@ -33,7 +37,7 @@ pub enum Type {
 
 impl Type {
     /// Every type.
-    pub const ALL: &[Self] = &[Self::Number, Self::Symbol, Self::Text, Self::Time, Self::Vector, Self::ClassScores];
+    pub const ALL: &[Self] = &[Self::Number, Self::Symbol, Self::Text, Self::Time, Self::Vector, Self::Tree, Self::ClassScores];
     /// The types that models take.
     pub const FEATURES: &[Self] = &[Self::Number, Self::Symbol, Self::Vector];
 }
@@ -46,6 +50,7 @@ impl fmt::Display for Type {
             Self::Text => "text",
             Self::Time => "time",
             Self::Vector => "vector",
+            Self::Tree => "tree",
             Self::ClassScores => "class scores",
         })
     }
@@ -63,25 +68,10 @@ pub enum Column {
     Times(Vec<i64>),
     /// Vectors.
     Vectors(Vectors),
+    /// `None` is missing.
+    Trees(Vec<Option<Tree>>),
     /// Class scores.
     ClassScores(ClassScores),
-}
-
-/// Vectors of one length, row after row. NaN is missing.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Vectors {
-    /// The length of each; at least 1.
-    pub width: usize,
-    /// All their values.
-    pub values: Vec<f32>,
-}
-
-impl Vectors {
-    /// The vector of one row.
-    #[inline]
-    pub fn row(&self, row: usize) -> &[f32] {
-        &self.values[row * self.width..][..self.width]
-    }
 }
 
 /// For each row, the classes known at the time, with their scores.
@@ -128,6 +118,7 @@ impl Column {
         Symbols: symbols -> [Symbol], symbols_mut -> Vec<Symbol>;
         Times: times -> [i64], times_mut -> Vec<i64>;
         Vectors: vectors -> Vectors, vectors_mut -> Vectors;
+        Trees: trees -> [Option<Tree>], trees_mut -> Vec<Option<Tree>>;
         ClassScores: class_scores -> ClassScores, class_scores_mut -> ClassScores;
     }
 
@@ -137,7 +128,8 @@ impl Column {
             Type::Number => Self::Numbers(Vec::with_capacity(rows)),
             Type::Symbol | Type::Text => Self::Symbols(Vec::with_capacity(rows)),
             Type::Time => Self::Times(Vec::with_capacity(rows)),
-            Type::Vector => Self::Vectors(Vectors { width, values: Vec::with_capacity(rows * width) }),
+            Type::Vector => Self::Vectors(Vectors::new(width, Vec::with_capacity((rows * width).min(1 << 20)))),
+            Type::Tree => Self::Trees(Vec::with_capacity(rows)),
             Type::ClassScores => Self::ClassScores(ClassScores::default()),
         }
     }
@@ -149,6 +141,7 @@ impl Column {
             Self::Symbols(_) => (Type::Symbol, 1),
             Self::Times(_) => (Type::Time, 1),
             Self::Vectors(vectors) => (Type::Vector, vectors.width),
+            Self::Trees(_) => (Type::Tree, 1),
             Self::ClassScores(_) => (Type::ClassScores, 1),
         }
     }
@@ -159,7 +152,8 @@ impl Column {
             Self::Numbers(values) => values.len(),
             Self::Symbols(values) => values.len(),
             Self::Times(values) => values.len(),
-            Self::Vectors(vectors) => vectors.values.len() / vectors.width.max(1),
+            Self::Vectors(vectors) => vectors.rows(),
+            Self::Trees(trees) => trees.len(),
             Self::ClassScores(scores) => scores.ends.len(),
         }
     }
@@ -176,6 +170,7 @@ impl Column {
             Self::Symbols(values) => values[row].is_empty(),
             Self::Times(values) => values[row] == MISSING_TIME,
             Self::Vectors(vectors) => vectors.row(row).iter().all(|value| value.is_nan()),
+            Self::Trees(trees) => trees[row].is_none(),
             Self::ClassScores(scores) => scores.row(row).is_empty(),
         }
     }
@@ -187,7 +182,8 @@ impl Column {
             Self::Numbers(values) => values.resize(rows, f64::NAN),
             Self::Symbols(values) => values.resize(rows, Symbol::default()),
             Self::Times(values) => values.resize(rows, MISSING_TIME),
-            Self::Vectors(vectors) => vectors.values.resize(rows * vectors.width, f32::NAN),
+            Self::Vectors(vectors) => vectors.push_missing(count),
+            Self::Trees(trees) => trees.resize(rows, None),
             Self::ClassScores(scores) => scores.ends.resize(rows, scores.scores.len()),
         }
     }
@@ -198,9 +194,8 @@ impl Column {
             Self::Numbers(values) => values.extend_from_slice(&other.numbers()[rows]),
             Self::Symbols(values) => values.extend_from_slice(&other.symbols()[rows]),
             Self::Times(values) => values.extend_from_slice(&other.times()[rows]),
-            Self::Vectors(Vectors { width, values }) => {
-                values.extend_from_slice(&other.vectors().values[rows.start * *width..rows.end * *width]);
-            }
+            Self::Vectors(vectors) => vectors.extend_from(other.vectors(), rows),
+            Self::Trees(trees) => trees.extend_from_slice(&other.trees()[rows]),
             Self::ClassScores(scores) => {
                 rows.for_each(|row| scores.push(other.class_scores().row(row).iter().cloned()))
             }
@@ -213,6 +208,13 @@ impl Column {
         let mut part = Self::new(kind, width, rows.len());
         part.extend_from(self, rows);
         part
+    }
+
+    /// A copy of the given rows, in that order.
+    pub fn gather(&self, rows: impl IntoIterator<Item = usize>) -> Self {
+        let mut gathered = self.slice(0..0);
+        rows.into_iter().for_each(|row| gathered.extend_from(self, row..row + 1));
+        gathered
     }
 
     /// Any value as a symbol: its text.
@@ -230,7 +232,7 @@ impl Column {
     }
 
     /// Appends a value's text, which is empty if it is missing. Numbers have the fewest digits that read back exactly.
-    /// Vectors and class scores are written as JSON.
+    /// Vectors and class scores are written as JSON, and trees as s-expressions.
     pub fn write_text(&self, row: usize, text: &mut String) {
         if self.is_missing(row) {
             return;
@@ -244,6 +246,7 @@ impl Column {
                 }
             }
             Self::Vectors(vectors) => text.push_str(&serde_json::to_string(vectors.row(row)).unwrap_or_default()),
+            Self::Trees(trees) => trees[row].iter().for_each(|tree| tree.write_text(text)),
             Self::ClassScores(scores) => {
                 let by_class: indexmap::IndexMap<_, _> = scores.row(row).iter().cloned().collect();
                 text.push_str(&serde_json::to_string(&by_class).unwrap_or_default());

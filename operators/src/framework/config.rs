@@ -56,6 +56,21 @@ pub struct Reference {
     pub age: usize,
 }
 
+impl Reference {
+    /// For a key whose whole text is a reference.
+    pub fn whole(key: &'static str, name: &str) -> Self {
+        Self { name: name.to_owned(), key, span: 0..name.len(), age: 0 }
+    }
+}
+
+/// The word `auto`, for a key that can follow from the data.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[expect(missing_docs, reason = "doc comments would show up in each key's schema")]
+pub enum Auto {
+    Auto,
+}
+
 /// A key that takes one value or a list.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(untagged)]

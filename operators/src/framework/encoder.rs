@@ -3,6 +3,7 @@
 use super::{Column, Error, Field, Result, Symbol, Type};
 use indexmap::{IndexMap, IndexSet};
 use resflow_models::example::{Features, LARGEST_VALUE, NO_SYMBOL, Task, padded};
+use resflow_models::linear::Equation;
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 
@@ -79,23 +80,36 @@ impl Layout {
 pub struct Row<'a> {
     /// In single precision, with large numbers measured from their origin.
     pub features: Features<'a>,
+    /// The values that come from number columns, in double precision.
+    pub numbers: &'a [f64],
+    /// Its place in the stream, which tells it from every other row.
+    pub number: u64,
+    /// Whether its prediction is scored. It is not for the training rows of a hold-out.
+    pub scored: bool,
+}
+
+impl<'a> From<Row<'a>> for resflow_models::linear::Inputs<'a> {
+    fn from(Row { features, numbers, number, .. }: Row<'a>) -> Self {
+        Self { features, numbers, number }
+    }
 }
 
 /// The buffers behind a [`Row`].
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Encoded {
+    numbers: Vec<f64>,
     values: Vec<f32>,
     symbols: Vec<u32>,
 }
 
 impl Encoded {
     pub(super) fn new(layout: &Layout) -> Self {
-        Self { values: vec![0.0; padded(layout.values)], symbols: vec![NO_SYMBOL; layout.symbols()] }
+        Self { numbers: vec![0.0; layout.numbers.len()], values: vec![0.0; padded(layout.values)], symbols: vec![NO_SYMBOL; layout.symbols()] }
     }
 
     #[inline]
-    pub(super) fn row(&self) -> Row<'_> {
-        Row { features: Features { values: &self.values, symbols: &self.symbols } }
+    pub(super) fn row(&self, number: u64, scored: bool) -> Row<'_> {
+        Row { features: Features { values: &self.values, symbols: &self.symbols }, numbers: &self.numbers, number, scored }
     }
 }
 
@@ -107,11 +121,12 @@ pub(super) struct Inputs<'a> {
 }
 
 impl<'a> Inputs<'a> {
-    pub(super) fn new(layout: &Layout, columns: &'a [Arc<Column>]) -> Self {
+    /// `columns` has the layout's inputs at `places`.
+    pub(super) fn new(layout: &Layout, columns: &'a [Arc<Column>], places: &[usize]) -> Self {
         Self {
-            numbers: layout.numbers.iter().map(|&index| columns[index].numbers()).collect(),
-            vectors: layout.vectors.iter().map(|&index| columns[index].vectors()).collect(),
-            symbols: layout.symbols.iter().map(|&index| columns[index].symbols()).collect(),
+            numbers: layout.numbers.iter().map(|&index| columns[places[index]].numbers()).collect(),
+            vectors: layout.vectors.iter().map(|&index| columns[places[index]].vectors()).collect(),
+            symbols: layout.symbols.iter().map(|&index| columns[places[index]].symbols()).collect(),
         }
     }
 }
@@ -126,18 +141,21 @@ pub struct Encoder {
     unsettled: Vec<u8>,
     symbols: Vec<IndexMap<Symbol, u32, Hasher>>,
     classes: Vec<IndexSet<Symbol, Hasher>>,
+    /// For each target, the size beyond which a label is taken for a fault; 0 before the first.
+    label_limits: Vec<f64>,
 }
 
 impl Encoder {
     const SETTLING: u8 = 3;
     const FAR: f64 = 4096.0;
 
-    pub(super) fn new(layout: &Layout) -> Self {
+    pub(super) fn new(layout: &Layout, targets: usize) -> Self {
         Self {
             origins: vec![0.0; layout.numbers.len()],
             unsettled: vec![Self::SETTLING; layout.numbers.len()],
             symbols: vec![IndexMap::default(); layout.symbols()],
-            classes: vec![IndexSet::default(); layout.targets.len()],
+            classes: vec![IndexSet::default(); targets],
+            label_limits: vec![0.0; targets],
         }
     }
 
@@ -149,8 +167,11 @@ impl Encoder {
         }
         let bounded = |value: f32| if value.abs() <= LARGEST_VALUE { value } else { f32::NAN };
         let (numbers, mut rest) = encoded.values.split_at_mut(inputs.numbers.len());
-        for ((value, column), origin) in numbers.iter_mut().zip(&inputs.numbers).zip(&self.origins) {
-            *value = bounded((column[row] - origin) as f32);
+        let numbers = numbers.iter_mut().zip(&mut encoded.numbers);
+        for (((value, precise), column), origin) in numbers.zip(&inputs.numbers).zip(&self.origins) {
+            let number = column[row] - origin;
+            *precise = if number.abs() <= LARGEST_VALUE.into() { number } else { f64::NAN };
+            *value = *precise as f32;
         }
         for column in &inputs.vectors {
             rest.iter_mut().zip(column.row(row)).for_each(|(value, &x)| *value = bounded(x));
@@ -184,18 +205,30 @@ impl Encoder {
         }
     }
 
-    /// The label of one target, with NaN for a missing one.
+    /// The number of a class, or NaN for a missing one.
     #[inline]
-    pub(super) fn label(&mut self, target: usize, column: &Column, row: usize) -> Result<f64> {
-        match column {
-            Column::Numbers(values) => Ok(if values[row].abs() <= LARGEST_LABEL { values[row] } else { f64::NAN }),
-            _ => class_number(&mut self.classes[target], &column.symbols()[row]),
+    pub(super) fn class(&mut self, target: usize, class: &Symbol) -> Result<f64> {
+        class_number(&mut self.classes[target], class)
+    }
+
+    /// A label that is a million times larger than any before is not learned, unless such labels keep coming.
+    #[inline]
+    pub(super) fn plausible(&mut self, target: usize, label: f64) -> f64 {
+        let (limit, size) = (&mut self.label_limits[target], label.abs());
+        if *limit > 0.0 && size > *limit {
+            *limit *= 1e3;
+            return f64::NAN;
         }
+        if 1e6 * size > *limit {
+            *limit = 1e6 * size.max(1.0);
+        }
+        label
     }
 
     /// The classes of a target, in the order of their numbers.
     pub fn classes(&self, target: usize) -> &indexmap::set::Slice<Symbol> {
-        self.classes[target].as_slice()
+        // A model for all horizons has each target once for each.
+        self.classes[target % self.classes.len()].as_slice()
     }
 
     /// The symbol behind an id of a symbol column.
@@ -206,6 +239,22 @@ impl Encoder {
     /// What was subtracted from a value.
     pub fn origin(&self, place: usize) -> f64 {
         self.origins.get(place).copied().unwrap_or(0.0)
+    }
+
+    /// A linear model's weights, the largest first.
+    pub(crate) fn describe(&self, layout: &Layout, equation: &Equation) -> Vec<String> {
+        let Equation { target, class, lambda, intercept, .. } = *equation;
+        let mut weights = equation.weights.clone();
+        weights.sort_by(|a, b| b.1.abs().total_cmp(&a.1.abs()));
+        let intercept = intercept - weights.iter().map(|&(place, weight)| weight * self.origin(place)).sum::<f64>();
+        let name = |place: usize| {
+            let Some(id) = place.checked_sub(padded(layout.values)) else { return layout.value_name(place) };
+            let found = (0..layout.symbols()).find_map(|column| Some((column, self.symbol(column, id as u32)?)));
+            found.map_or(String::new(), |(column, symbol)| format!("({} == {symbol:?})", layout.symbol_name(column)))
+        };
+        let class = self.classes(target).get_index(class).map_or(String::new(), |class| format!(" is {class:?}"));
+        let head = format!("{}{class}, with lambda {lambda}: {}", layout.targets[target].name, intercept as f32);
+        [head].into_iter().chain(weights.iter().map(|&(place, weight)| format!("  {:+} × {}", weight as f32, name(place)))).collect()
     }
 
     /// How many symbol columns have had more symbols than can be told apart.

@@ -15,6 +15,9 @@ pub trait Learner: Serialize + DeserializeOwned + Send + Sync + 'static {
     type Model: State;
     /// Working memory that all keys share.
     type Scratch: Default + Send;
+    /// Whether one model serves a list of horizons, and has each target once for each. A row is then learned once for
+    /// each horizon, with the other labels missing. Otherwise each horizon gets a model of its own.
+    const ALL_HORIZONS: bool = false;
 
     /// Checks the settings against the layout. The shape's outputs are filled in afterwards.
     fn plan(config: &Self::Config, layout: &Layout) -> Result<Shape>;
@@ -25,8 +28,8 @@ pub trait Learner: Serialize + DeserializeOwned + Send + Sync + 'static {
     /// A model that has learned nothing.
     fn start(&self) -> Self::Model;
 
-    /// Fills one empty list for each target: with the number, or with a score for each class seen so far.
-    /// Returns the work done.
+    /// Fills one empty list for each target: with the number, or with a score for each class seen so far. A list
+    /// that stays empty is a missing prediction. Returns the work done.
     fn predict(
         &self,
         model: &mut Self::Model,
@@ -36,10 +39,21 @@ pub trait Learner: Serialize + DeserializeOwned + Send + Sync + 'static {
     ) -> usize;
 
     /// Learns a label for each target: a number, a class number, or NaN where it is missing. The row was just
-    /// predicted with the same `scratch`. Returns the work done.
+    /// predicted or recalled with the same `scratch`. Returns the work done.
     fn learn(&self, model: &mut Self::Model, row: Row, scratch: &mut Self::Scratch, labels: &[f64]) -> usize;
 
-    /// Counts for the summary.
+    /// Copies from `scratch` what to keep with a row whose label comes later.
+    fn note(&self, _scratch: &Self::Scratch, _note: &mut Vec<f64>) {}
+
+    /// Readies `scratch` for learning a row that was predicted earlier, or not at all. Returns the work done.
+    fn recall(&self, model: &mut Self::Model, row: Row, _note: &[f64], scratch: &mut Self::Scratch, answers: &mut [Vec<f64>]) -> usize {
+        self.predict(model, row, scratch, answers)
+    }
+
+    /// Training is over for now: a hold-out or a fold is about to be predicted, or the model to be saved.
+    fn settle(&self, _model: &mut Self::Model, _scratch: &mut Self::Scratch) {}
+
+    /// As [`Operator::facts`](super::Operator::facts).
     fn facts(&self, _model: &Self::Model) -> Vec<(&'static str, f64)> {
         Vec::new()
     }
@@ -52,7 +66,10 @@ pub trait Learner: Serialize + DeserializeOwned + Send + Sync + 'static {
 
 /// Turns class scores that were learned towards 0 and 1 into shares that add up to 1.
 pub(crate) fn as_shares(scores: &mut [f64]) {
-    scores.iter_mut().for_each(|score| *score = score.max(1e-9));
+    // The bend at zero is rounded, because scores that were cut off there would tie.
+    let bend = (0.02 / scores.len() as f64).powi(2);
+    let positive = |score: f64| if score > 0.0 { score + (score * score + bend).sqrt() } else { bend / ((score * score + bend).sqrt() - score) };
+    scores.iter_mut().for_each(|score| *score = positive(score.clamp(-1e6, 1e6)));
     let total: f64 = scores.iter().sum();
     scores.iter_mut().for_each(|score| *score /= total);
 }

@@ -25,6 +25,8 @@ pub struct Meter {
     typical_nanos: f64,
     readings: u64,
     busy: Duration,
+    /// What [`Meter::batch`] was told in this call.
+    batch_work: u64,
 }
 
 impl Meter {
@@ -32,7 +34,7 @@ impl Meter {
     pub fn new(simulated: bool) -> Self {
         let histogram = Histogram::new(2).expect("two significant digits are allowed");
         let (timing, busy) = (Some(Instant::now()), Duration::ZERO);
-        Self { histogram, simulated, countdown: 1, timing, weight: 1, typical_nanos: 0.0, readings: 0, busy }
+        Self { histogram, simulated, countdown: 1, timing, weight: 1, typical_nanos: 0.0, readings: 0, busy, batch_work: 0 }
     }
 
     /// Marks the end of a row that took `work` multiply-adds or similar steps.
@@ -42,6 +44,11 @@ impl Meter {
         if self.countdown == 0 {
             self.read_clock(work);
         }
+    }
+
+    /// Counts the work of an operator that does not go row by row.
+    pub fn batch(&mut self, work: usize) {
+        self.batch_work += work as u64;
     }
 
     #[inline(never)]
@@ -77,8 +84,8 @@ impl Meter {
         self.timing = self.timing.and(Some(start));
         let (result, rows) = call(self);
         let unreported = before == (self.countdown, self.readings) && rows > 0;
-        let (elapsed, charged) =
-            if self.simulated { (Duration::from_nanos(u64::from(unreported)), rows) } else { (start.elapsed(), 1) };
+        let work = u64::from(unreported) + std::mem::take(&mut self.batch_work) / rows.max(1) as u64;
+        let (elapsed, charged) = if self.simulated { (Duration::from_nanos(work), rows) } else { (start.elapsed(), 1) };
         if unreported {
             self.record(elapsed.as_nanos() as u64, rows as u64);
         }

@@ -33,6 +33,8 @@ pub struct Report {
     pub facts: Facts,
     /// The score, if this node keeps one.
     pub score: Option<Score>,
+    /// What the user should know.
+    pub notes: Vec<String>,
 }
 
 /// Storing and reporting, which sources and other nodes have in common.
@@ -71,6 +73,14 @@ pub trait Node: Stateful {
         Ok(Batch::default())
     }
 
+    /// Stops it from learning.
+    fn freeze(&mut self) {}
+
+    /// For the node that closes the loop of a rollout: the latest predictions of each key.
+    fn latest(&self) -> Batch {
+        Batch::default()
+    }
+
     /// Makes its files final, once the whole run has succeeded.
     fn commit(&mut self) -> Result<()> {
         Ok(())
@@ -91,6 +101,22 @@ pub trait Node: Stateful {
 pub(super) fn encode(value: &impl Serialize) -> Result<Vec<u8>> {
     rmp_serde::to_vec_named(value).map_err(|error| Error::new(format!("the state cannot be stored: {error}")))
 }
+
+/// Implements [`Stateful`] for a node whose whole state is one field.
+macro_rules! stateful_in {
+    ($node:ty, $field:ident) => {
+        impl $crate::Stateful for $node {
+            fn save(&self, _: $crate::Extent) -> $crate::Result<Vec<u8>> {
+                $crate::framework::node::encode(&self.$field)
+            }
+
+            fn restore(&mut self, _: $crate::Extent, bytes: &[u8]) -> $crate::Result<()> {
+                $crate::framework::node::decode(bytes).map(|state| self.$field = state)
+            }
+        }
+    };
+}
+pub(super) use stateful_in;
 
 pub(super) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
     rmp_serde::from_slice(bytes).map_err(|error| Error::new(format!("the stored state cannot be read: {error}")))

@@ -39,12 +39,15 @@ pub trait Operator: Serialize + DeserializeOwned + Send + Sync + 'static {
     fn step(&self, state: &mut Self::State, step: Step) -> Result<()>;
 
     /// At the end of the data, appends about `step.rows.len()` of the rows that were held back. It is called until it
-    /// appends none. There are no inputs.
+    /// appends none. There are no inputs. With a [`Shape::deadline`], more rows may follow.
     fn finish(&self, _state: &mut Self::State, _step: Step) -> Result<()> {
         Ok(())
     }
 
-    /// Counts for the summary.
+    /// A state that [`Operator::LEARNS`] was loaded from a model. This drops what belonged to the earlier stream.
+    fn restart(&self, _state: &mut Self::State) {}
+
+    /// Counts for the summary, which are added up over the keys. For a name that starts with `=`, the largest is taken.
     fn facts(&self, _state: &Self::State) -> Vec<(&'static str, f64)> {
         Vec::new()
     }
@@ -62,6 +65,10 @@ pub struct Step<'a> {
     pub meter: &'a mut Meter,
     /// Whether `learn = false` forbids learning.
     pub frozen: bool,
+    /// Whether rows arrive in real time.
+    pub live: bool,
+    /// How many threads heavy work may be [`spread`] over.
+    pub threads: usize,
     /// Working memory that all keys share.
     pub scratch: &'a mut Scratch,
 }
@@ -89,7 +96,9 @@ pub(super) struct Running<O: Operator> {
 
 impl<O: Operator> Running<O> {
     pub(super) fn new(operator: O, context: &Context, shape: &Shape) -> Self {
-        let states = States::new(context.keyed && !context.pooled);
+        // The rows that a new stream holds back must not expire with their key.
+        let expire = context.key_limits.expire.filter(|_| !shape.new_stream);
+        let states = States::new(context.keyed && !context.pooled, KeyLimits { expire, ..context.key_limits });
         Self {
             operator,
             states,
@@ -119,13 +128,20 @@ impl<O: Operator> Node for Running<O> {
         let (inputs, keyed) = (&input.columns[..context.inputs.len()], context.keyed && !context.pooled);
         let carries = keyed && shape.new_stream;
         let own = outputs.len() - usize::from(carries);
-        for (key, rows) in runs(input, keyed) {
-            let step = Step { inputs, rows, outputs: &mut outputs[..own], meter, frozen: context.frozen, scratch };
-            operator.step(states.of(&key, || operator.start()), step)?;
+        let (frozen, live, threads) = (context.frozen, context.live, context.threads.max(1));
+        for run in runs(input, context, keyed) {
+            if run.label_for.is_some() {
+                outputs.iter_mut().for_each(|output| output.push_missing(1));
+                continue;
+            }
+            let step = Step { inputs, rows: run.rows.clone(), outputs: &mut outputs[..own], meter, frozen, live, threads, scratch };
+            operator.step(states.of(&run, || operator.start())?, step)?;
             if carries {
-                carry_key(&key, &mut outputs);
+                carry_key(&run.key, &mut outputs);
             }
         }
+        states.pass(input);
+        self.finished = 0;
         Ok(Batch::new(outputs))
     }
 
@@ -141,6 +157,8 @@ impl<O: Operator> Node for Running<O> {
                 outputs: &mut outputs[..own],
                 meter,
                 frozen: context.frozen,
+                live: context.live,
+                threads: context.threads.max(1),
                 scratch,
             };
             operator.finish(state, step)?;
@@ -155,6 +173,10 @@ impl<O: Operator> Node for Running<O> {
         Ok(Batch::new(outputs))
     }
 
+    fn freeze(&mut self) {
+        self.context.frozen = true;
+    }
+
     fn weights(&self) -> Result<Option<Vec<u8>>> {
         encode(&self.operator).map(Some)
     }
@@ -166,10 +188,15 @@ impl<O: Operator> Stateful for Running<O> {
     }
 
     fn restore(&mut self, extent: Extent, bytes: &[u8]) -> Result<()> {
-        if O::LEARNS || extent == Extent::Checkpoint { self.states.adopt(decode(bytes)?) } else { Ok(()) }
+        if !O::LEARNS && extent == Extent::Model {
+            return Ok(());
+        }
+        let mut states: States<O::State> = decode(bytes)?;
+        states.iter_mut().filter(|_| extent == Extent::Model).for_each(|state| self.operator.restart(state));
+        self.states.adopt(states)
     }
 
     fn report(&self) -> Report {
-        Report { facts: self.states.facts(|state| self.operator.facts(state)), score: None }
+        Report { facts: self.states.facts(|state| self.operator.facts(state)), ..Report::default() }
     }
 }

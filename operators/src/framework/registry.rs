@@ -4,7 +4,7 @@ use super::node::decode;
 use super::operator::Running;
 use super::sink::Draining;
 use super::source::Flowing;
-use super::supervised::{self, Supervised};
+use super::learning::{Course, Supervised};
 use super::*;
 use schemars::Schema;
 use schemars::generate::SchemaSettings;
@@ -17,11 +17,12 @@ pub struct Registry {
 }
 
 /// Which trait an operator implements.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Role {
     /// [`Source`].
     Source,
     /// [`Operator`].
+    #[default]
     Operator,
     /// [`Learner`].
     Learner,
@@ -170,7 +171,7 @@ impl<O: Operator> Configured for AsOperator<O> {
 
     fn plan(&mut self, context: &Context) -> Result<Shape> {
         let mut shape = O::plan(&self.0, context)?;
-        if shape.new_stream && context.keyed && !context.pooled {
+        if shape.new_stream && context.keyed && !context.pooled && !shape.ignores_keys {
             shape.outputs.push(Field { listing: Listing::Extra, ..Field::new("key", Type::Symbol) });
         }
         Ok(shape)
@@ -190,12 +191,16 @@ impl<L: Learner> Configured for AsLearner<L> {
     }
 
     fn plan(&mut self, context: &Context) -> Result<Shape> {
-        let shape = L::plan(&self.0, &Layout::new(&context.inputs, &context.targets))?;
-        Ok(Shape { outputs: supervised::outputs(&context.targets), ..shape })
+        let (layout, models) = Course::<L>::layout(context);
+        let (shape, models) = (L::plan(&self.0, &layout)?, models as f64);
+        let waiting = (context.protocol.longest_wait() * 4 * layout.values()) as f64;
+        Shape::check_memory(waiting, if context.protocol.delay > 0 { "delay" } else { "horizon" })?;
+        let (cost, memory_for_a_key) = (models * shape.cost, 300.0 + waiting + models * shape.memory_for_a_key);
+        Ok(Shape { outputs: context.protocol.outputs(&context.targets), cost, memory_for_a_key, ..shape })
     }
 
     fn build(self: Box<Self>, context: &Context, _: &Shape, weights: Option<&[u8]>) -> Result<Built> {
-        let layout = Layout::new(&context.inputs, &context.targets);
+        let layout = Course::<L>::layout(context).0;
         let learner = weights.map_or_else(|| L::build(&self.0, &layout, context.seed), decode)?;
         Ok(Built::Node(Box::new(Supervised::<L>::new(learner, context))))
     }

@@ -1,8 +1,9 @@
 //! Planning: what a node is told of its surroundings, and what it promises in return.
 
-use super::{Column, Error, Result, Symbol, Type};
+use super::{Column, Error, KeyLimits, Prediction, Protocol, Result, Symbol, Type};
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
+use std::time::Duration;
 
 /// The name and type of a column.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -21,9 +22,9 @@ pub struct Field {
     /// Which inputs it is computed from.
     #[serde(skip)]
     pub origin: Origin,
-    /// For a predicted class, the output that has its class scores.
+    /// For a learner's prediction, what it is for and what goes with it.
     #[serde(skip)]
-    pub class_scores: Option<usize>,
+    pub prediction: Option<Prediction>,
 }
 
 /// Which references select a column, besides `node.column`.
@@ -39,13 +40,17 @@ pub enum Listing {
 }
 
 /// Which inputs an output is computed from. The check for leaking labels follows this.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub enum Origin {
     /// All of them.
     #[default]
     All,
     /// This one alone.
     Input(usize),
+    /// These alone.
+    Inputs(Vec<usize>),
+    /// All of them, and the label that was just released.
+    Label,
     /// It is this input, carried into a new stream.
     Carried(usize),
 }
@@ -54,7 +59,7 @@ impl Field {
     /// A main column that depends on all inputs.
     pub fn new(name: impl Into<String>, kind: Type) -> Self {
         let (listing, origin) = (Listing::Main, Origin::All);
-        Self { name: name.into(), kind, width: 1, alphabet: None, listing, origin, class_scores: None }
+        Self { name: name.into(), kind, width: 1, alphabet: None, listing, origin, prediction: None }
     }
 
     /// A main column of vectors.
@@ -64,7 +69,7 @@ impl Field {
 
     /// The same name and type, as a main column with the given origin.
     pub fn derived(&self, origin: Origin) -> Self {
-        Self { listing: Listing::Main, origin, class_scores: None, ..self.clone() }
+        Self { listing: Listing::Main, origin, prediction: None, ..self.clone() }
     }
 
     /// An empty column with room for `rows`.
@@ -83,24 +88,37 @@ impl Field {
 pub struct Context {
     /// Follows from the pipeline's seed and the node's name.
     pub seed: u64,
+    /// The pipeline's own seed, for what must be the same in all nodes.
+    pub shared_seed: u64,
+    /// How many threads the run may use; 0 counts as 1.
+    pub threads: usize,
     /// The columns of `input`, and then those of [`Config::references`](super::Config::references).
     pub inputs: Vec<Field>,
     /// For a learner, the columns that it predicts.
     pub targets: Vec<Field>,
     /// Whether the targets arrive, after the inputs. A loaded learner can do without.
     pub labelled: bool,
+    /// When labels are released, and which rows are learned and scored.
+    pub protocol: Protocol,
+    /// With `id` on the source, the rows within which a label may follow. A column that marks such rows then arrives,
+    /// before the keys.
+    pub label_rows: Option<u64>,
     /// Whether a column of keys arrives, last of all.
     pub keyed: bool,
+    /// When keys are dropped or refused.
+    pub key_limits: KeyLimits,
     /// Whether all keys share what is learned.
     pub pooled: bool,
     /// Whether `learn = false` forbids learning.
     pub frozen: bool,
     /// Whether rows arrive in real time, so that output must not wait.
     pub live: bool,
-    /// For a source, the column that `by` names.
-    pub key_column: Option<String>,
+    /// For a source, the columns that `by` and `id` name.
+    pub name_columns: Vec<String>,
     /// Whether anything reads each output. Known only when the node is built.
     pub used: Vec<bool>,
+    /// Whether the node will be saved in a model. Known only when the node is built.
+    pub saved: bool,
 }
 
 impl Context {
@@ -124,6 +142,14 @@ pub struct Shape {
     pub seeded: bool,
     /// Whether it drops, merges or reorders rows.
     pub new_stream: bool,
+    /// Whether it treats all rows alike, whatever their key.
+    pub ignores_keys: bool,
+    /// On live input, how long it may hold a row back before [`Operator::finish`](super::Operator::finish) is called.
+    pub deadline: Option<Duration>,
+    /// Roughly the bytes of its weights.
+    pub memory: f64,
+    /// Roughly the bytes that one key's state grows to.
+    pub memory_for_a_key: f64,
     /// For a source: whether rows arrive in real time.
     pub live: bool,
     /// The files that it reads, which no output may overwrite.

@@ -89,7 +89,7 @@ impl<S: Source> Stateful for Flowing<S> {
     fn report(&self) -> Report {
         Report {
             facts: self.source.facts().into_iter().map(|(name, value)| (name.to_owned(), value)).collect(),
-            score: None,
+            ..Report::default()
         }
     }
 }

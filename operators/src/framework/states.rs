@@ -1,68 +1,134 @@
 //! One state for each key.
 
-use super::{Batch, Error, Facts, Result, Symbol};
+use super::{Batch, Column, Context, Error, Facts, Result, Symbol};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
+
+/// What keeps the keys of an endless stream from filling the memory.
+#[derive(Clone, Copy, Debug)]
+pub struct KeyLimits {
+    /// A key that has been absent for so many rows of the stream starts afresh.
+    pub expire: Option<u64>,
+    /// More keys than this are an error.
+    pub most: usize,
+}
+
+impl Default for KeyLimits {
+    fn default() -> Self {
+        Self { expire: None, most: 1_000_000 }
+    }
+}
 
 /// A stream without keys has one state, under the empty key.
 #[derive(Serialize, Deserialize)]
 pub(super) struct States<S> {
     keyed: bool,
-    by_key: IndexMap<Symbol, S, foldhash::fast::RandomState>,
+    /// Each state, and the rows of the stream up to the key's latest.
+    by_key: IndexMap<Symbol, (S, u64), foldhash::fast::RandomState>,
     /// What a new key starts from, when a model that was learned without keys is used with them.
     template: Option<S>,
+    /// The rows of the stream before the current batch.
+    rows: u64,
+    /// At so many keys, the expired ones are dropped.
+    sweep_at: usize,
+    #[serde(skip)]
+    limits: KeyLimits,
 }
 
 impl<S: Clone> States<S> {
-    pub(super) fn new(keyed: bool) -> Self {
-        Self { keyed, by_key: IndexMap::default(), template: None }
+    pub(super) fn new(keyed: bool, limits: KeyLimits) -> Self {
+        Self { keyed, by_key: IndexMap::default(), template: None, rows: 0, sweep_at: 0, limits }
     }
 
+    /// The state for a run of the current batch.
     #[inline]
-    pub(super) fn of(&mut self, key: &Symbol, start: impl FnOnce() -> S) -> &mut S {
-        let index = if self.keyed { self.by_key.get_index_of(key) } else { (!self.by_key.is_empty()).then_some(0) };
-        let index = index.unwrap_or_else(|| {
-            let key = if self.keyed { key.clone() } else { Symbol::default() };
-            self.by_key.insert_full(key, self.template.clone().unwrap_or_else(start)).0
-        });
-        &mut self.by_key[index]
+    pub(super) fn of(&mut self, run: &Run, start: impl FnOnce() -> S) -> Result<&mut S> {
+        let (now, expire) = (self.rows + run.rows.start as u64, self.limits.expire.filter(|_| self.keyed));
+        let known = if self.keyed { self.by_key.get_index_of(&run.key) } else { (!self.by_key.is_empty()).then_some(0) };
+        let index = match known {
+            Some(index) if expire.is_none_or(|expire| now - self.by_key[index].1 < expire) => index,
+            _ => self.admit(&run.key, now, start)?,
+        };
+        let (state, latest) = &mut self.by_key[index];
+        *latest = self.rows + run.rows.end as u64;
+        Ok(state)
+    }
+
+    #[cold]
+    fn admit(&mut self, key: &Symbol, now: u64, start: impl FnOnce() -> S) -> Result<usize> {
+        let KeyLimits { expire, most } = self.limits;
+        if let Some(expire) = expire.filter(|_| self.by_key.len() >= self.sweep_at.min(most)) {
+            self.by_key.retain(|_, (_, latest)| now - *latest < expire);
+            self.sweep_at = 16 + self.by_key.len() * 5 / 4;
+        }
+        if self.keyed && self.by_key.len() >= most && !self.by_key.contains_key(key) {
+            let help = "raise `max_keys` beside `by`, or drop idle keys with `expire`".to_owned();
+            return Err(Error::new(format!("there are more than {most} keys; `{key}` is one too many")).help(help));
+        }
+        let key = if self.keyed { key.clone() } else { Symbol::default() };
+        Ok(self.by_key.insert_full(key, (self.template.clone().unwrap_or_else(start), now)).0)
+    }
+
+    /// To be called after each batch.
+    pub(super) fn pass(&mut self, batch: &Batch) {
+        self.rows += batch.rows as u64;
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = (&Symbol, &S)> {
-        self.by_key.iter()
+        self.by_key.iter().map(|(key, entry)| (key, &entry.0))
+    }
+
+    pub(super) fn iter_mut(&mut self) -> impl Iterator<Item = &mut S> {
+        self.by_key.values_mut().map(|entry| &mut entry.0)
     }
 
     pub(super) fn nth(&mut self, index: usize) -> Option<(&Symbol, &mut S)> {
-        self.by_key.get_index_mut(index)
+        self.by_key.get_index_mut(index).map(|(key, entry)| (key, &mut entry.0))
     }
 
     pub(super) fn adopt(&mut self, mut stored: Self) -> Result<()> {
         match (stored.keyed, self.keyed) {
             (true, false) => return Err(Error::new("it holds a model for each key, but this stream has no `by`")),
-            (false, true) => self.template = stored.by_key.pop().map(|(_, state)| state),
-            _ => *self = stored,
+            (false, true) => self.template = stored.by_key.pop().map(|(_, entry)| entry.0),
+            _ => *self = Self { limits: self.limits, ..stored },
         }
         Ok(())
     }
 
-    /// The sum of each fact over all keys.
+    /// Each fact over all keys: the largest if its name starts with `=`, and otherwise the sum.
     pub(super) fn facts(&self, of: impl Fn(&S) -> Vec<(&'static str, f64)>) -> Facts {
         let mut facts = Facts::new();
-        for (name, value) in self.by_key.values().flat_map(of) {
-            *facts.entry(name.to_owned()).or_default() += value;
+        for (name, value) in self.iter().flat_map(|entry| of(entry.1)) {
+            let total = facts.entry(name.trim_start_matches('=').to_owned()).or_default();
+            *total = if name.starts_with('=') { total.max(value) } else { *total + value };
         }
         facts
     }
 }
 
-/// Cuts a batch into runs of rows with the same key, which is in the last column if `keyed`.
-pub(super) fn runs(batch: &Batch, keyed: bool) -> impl Iterator<Item = (Symbol, Range<usize>)> {
-    let (keys, mut start) = (batch.columns.last().filter(|_| keyed), 0);
+/// Consecutive rows of one key.
+pub(super) struct Run {
+    pub(super) key: Symbol,
+    pub(super) rows: Range<usize>,
+    /// If this is a single row that only brings a label: the number of the row that the label is for.
+    pub(super) label_for: Option<u64>,
+}
+
+/// Cuts a batch into runs. Unless `by_key`, all rows count as one key's.
+pub(super) fn runs<'a>(batch: &'a Batch, context: &Context, by_key: bool) -> impl Iterator<Item = Run> + use<'a> {
+    let mut from_end = batch.columns.iter().rev().map(|column| &**column);
+    let keys = context.keyed.then(|| from_end.next()).flatten().filter(|_| by_key);
+    let marks = context.label_rows.and_then(|_| from_end.next()).map(Column::numbers);
     let key = move |row| keys.map_or_else(Symbol::default, |keys| keys.symbol(row));
+    let label_for = move |row: usize| marks.map(|marks| marks[row]).filter(|mark| !mark.is_nan()).map(|mark| mark as u64);
+    let mut start = 0;
     std::iter::from_fn(move || {
-        let current = (start < batch.rows).then(|| key(start))?;
-        let end = keys.and_then(|_| (start + 1..batch.rows).find(|&row| key(row) != current)).unwrap_or(batch.rows);
-        Some((current, std::mem::replace(&mut start, end)..end))
+        let (current, mark) = (start < batch.rows).then(|| (key(start), label_for(start)))?;
+        let ends_run = |&row: &usize| mark.is_some() || label_for(row).is_some() || key(row) != current;
+        let end = if keys.is_none() && marks.is_none() { None } else { (start + 1..batch.rows).find(ends_run) };
+        let rows = start..end.unwrap_or(batch.rows);
+        start = rows.end;
+        Some(Run { key: current, rows, label_for: mark })
     })
 }

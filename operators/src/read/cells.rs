@@ -113,10 +113,10 @@ fn vector(cell: &str) -> Option<Vec<f32>> {
 }
 
 /// Settles each column's type: as `types` says, or as the file declares, or as most of its first cells suggest.
-pub(super) fn readers(table: &Table, probed: &Probed, keys: &Keys, key_column: Option<&str>) -> Result<Vec<Reader>> {
+pub(super) fn readers(table: &Table, probed: &Probed, keys: &Keys, name_columns: &[String]) -> Result<Vec<Reader>> {
     let mut headings = table.headings.clone();
     // Keys are names: `007` is not `7`, and long ids do not fit in a number.
-    if let Some(index) = key_column.and_then(|name| find(&headings, name)) {
+    for index in name_columns.iter().filter_map(|name| find(&table.headings, name)) {
         headings[index].kind = Some(Type::Symbol);
     }
     for (name, &kind) in keys.types.iter().flatten() {

@@ -114,12 +114,12 @@ impl Source for Read {
     type Position = Position;
 
     fn open(keys: &Keys, context: &Context) -> Result<(Self, Shape)> {
-        let paths = input::expand(&keys.path)?;
+        let paths = input::expand(&keys.path, false)?;
         if let Some(path) = paths.iter().skip(1).find(|path| !input::is_live(path) && !path.exists()) {
             return Err(Error::new(format!("there is no file `{}`", path.display())).at("path"));
         }
         let (table, sample) = Table::open(&paths[0], keys)?;
-        let readers = cells::readers(&table, &sample, keys, context.key_column.as_deref())?;
+        let readers = cells::readers(&table, &sample, keys, &context.name_columns)?;
         let mut fields: Vec<_> = readers.iter().map(|reader| reader.field.clone()).collect();
         if let [only] = &mut fields[..] {
             only.listing = Listing::Main;

@@ -37,6 +37,9 @@ pub(crate) struct Keys {
     #[serde_inline_default(1.0)]
     #[schemars(range(min = 0, max = 1e9))]
     input_scaling: f64,
+    /// Divides `input_scaling` by the root of the number of inputs, so that many drive the units no harder than one.
+    #[serde_inline_default(false)]
+    balanced: bool,
     /// Biases are uniform within ± this.
     #[serde_inline_default(0.0)]
     #[schemars(range(min = 0, max = 1000))]
@@ -169,7 +172,9 @@ impl Wiring {
                 return Err(Error::new(message).at("groups"));
             }
         };
-        let (leak, input_scaling, bias) = (keys.leak as f32, keys.input_scaling as f32, keys.bias as f32);
+        let one_hot = if self.encoding == Encoding::OneHot { self.symbols.len() } else { 0 };
+        let inputs = if keys.balanced { ((self.numbers + one_hot) as f64 / groups as f64).max(1.0) } else { 1.0 };
+        let (leak, input_scaling, bias) = (keys.leak as f32, (keys.input_scaling / inputs.sqrt()) as f32, keys.bias as f32);
         Ok(Settings { units, layers, groups, density, leak, spectral_radius, input_scaling, layer_scaling, bias })
     }
 }
@@ -206,7 +211,8 @@ impl Operator for Reservoir {
         let cost = 50.0
             + units * keys.layers as f64
             + (connections + input_weights) / if wiring.imported { 3.0 } else { 25.0 };
-        Ok(Shape { cost, seeded: true, reads, ..Shape::new([Field::vector("state", keys.units * keys.layers)]) })
+        let (memory, memory_for_a_key) = (connections + 4.0 * input_weights, 4.0 * units * keys.layers as f64);
+        Ok(Shape { cost, memory, memory_for_a_key, seeded: true, reads, ..Shape::new([Field::vector("state", keys.units * keys.layers)]) })
     }
 
     fn build(keys: &Keys, context: &Context) -> Result<Self> {

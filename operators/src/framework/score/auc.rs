@@ -1,10 +1,11 @@
 //! The area under the ROC curve, for two classes.
 
-use super::Symbol;
+use crate::Symbol;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
-/// Counts rows by the margin between the two classes' scores. Margins that agree in their first 12 bits count as tied,
+/// Counts rows by the margin between the two classes' scores, as the logarithm of their ratio. Margins that
+/// agree in their first 12 bits count as tied,
 /// which bounds the memory.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Auc {
@@ -13,8 +14,12 @@ pub(super) struct Auc {
 }
 
 impl Auc {
-    pub(super) fn add(&mut self, scores: &[(Symbol, f32)], first_class: &Symbol, is_first: bool) {
-        let margin: f32 = scores.iter().map(|(class, score)| if class == first_class { *score } else { -score }).sum();
+    pub(super) fn margin(scores: &[(Symbol, f32)], first_class: &Symbol) -> f32 {
+        let total = |first| scores.iter().filter(|score| (score.0 == *first_class) == first).map(|score| score.1).sum::<f32>();
+        libm::logf((total(true) + 1e-30) / (total(false) + 1e-30))
+    }
+
+    pub(super) fn add(&mut self, margin: f32, is_first: bool) {
         let rank = (margin.abs().to_bits() >> 12) as i32 * if margin < 0.0 { -1 } else { 1 };
         self.counts.entry(rank).or_default()[usize::from(is_first)] += 1;
     }

@@ -1,6 +1,6 @@
 //! The learning curve, in bounded memory however long the run.
 
-use super::Tally;
+use super::tally::Tally;
 use serde::{Deserialize, Serialize};
 
 /// When there are this many points, neighbours are merged.

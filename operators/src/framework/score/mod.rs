@@ -2,19 +2,16 @@
 
 mod auc;
 mod curve;
+mod ledger;
+mod scorer;
 mod tally;
 
 pub use curve::CurvePoint;
+pub use scorer::{Scorer, Scoring};
 
-use super::encoder::{LARGEST_LABEL, class_number};
-use super::node::{decode, encode};
-use super::states::{States, runs};
-use super::*;
-use auc::Auc;
-use curve::Curve;
-use indexmap::{IndexMap, IndexSet};
-use serde::{Deserialize, Serialize};
-use tally::Tally;
+use super::{Symbol, SymbolText};
+use indexmap::IndexMap;
+use serde::Serialize;
 
 /// Measures by name, such as `mae`.
 pub type Metrics = IndexMap<String, f64>;
@@ -44,9 +41,57 @@ pub struct Score {
     pub window: Standing,
     /// Over consecutive stretches of the run.
     pub curve: Vec<CurvePoint>,
+    /// For classes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub confusion: Option<Confusion>,
+    /// With `folds`, each fold's measures. Those of the whole run are their means, but for the sums `errors` and `loss`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub folds: Vec<Metrics>,
+    /// With `by`, how each key did.
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub keys: IndexMap<Symbol, KeyScore>,
+    /// With a horizon, what was predicted in each key's last row that had a label.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub forecasts: Vec<Forecast>,
     /// Whether a number target only ever had two values.
     #[serde(skip)]
     pub probable_class: bool,
+}
+
+/// How often each class was taken for each.
+#[derive(Clone, Debug, Serialize)]
+pub struct Confusion {
+    /// In the order of their first occurrence.
+    pub classes: Vec<Symbol>,
+    /// By the true class, and then by the predicted one.
+    pub counts: Vec<Vec<u64>>,
+}
+
+/// How one key's rows were predicted. An error is the mean absolute one, or the share of wrong classes.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct KeyScore {
+    /// The rows that were scored.
+    pub count: u64,
+    /// The prediction's error.
+    pub error: f64,
+    /// The error of repeating the last label.
+    pub last: f64,
+}
+
+/// A prediction for a row that is still to come.
+#[derive(Clone, Debug, Serialize)]
+pub struct Forecast {
+    /// Empty without `by`.
+    #[serde(skip_serializing_if = "str::is_empty")]
+    pub key: Symbol,
+    /// The time or the row, as text.
+    #[serde(rename = "for")]
+    pub due: Symbol,
+    /// A number or a class.
+    pub prediction: SymbolText,
+    /// The lower and the upper end of its interval.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub interval: Option<[f64; 2]>,
 }
 
 fn as_json(metrics: &Metrics) -> serde_json::Map<String, serde_json::Value> {
@@ -63,169 +108,4 @@ fn whole_errors_of_each<S: serde::Serializer>(
     serializer: S,
 ) -> Result<S::Ok, S::Error> {
     serializer.collect_map(all.iter().map(|(name, metrics)| (name, as_json(metrics))))
-}
-
-/// The settings of a [`Scorer`].
-#[derive(Clone, Debug)]
-pub struct Scoring {
-    /// Whether the target is a class.
-    pub classes: bool,
-    /// Whether class scores arrive, after the prediction and the target.
-    pub class_scores: bool,
-    /// Whether a column of keys arrives, last of all.
-    pub keyed: bool,
-    /// A number that is off by this much is wrong.
-    pub tolerance: f64,
-    /// The rows in the window.
-    pub window: usize,
-}
-
-/// A label, and the guesses of the prediction, of the last label, and of the mean or majority. Classes are numbered.
-#[derive(Clone, Copy, Serialize, Deserialize)]
-struct Outcome(f64, [f64; 3]);
-
-/// What the baselines know of one key's labels.
-#[derive(Clone, Serialize, Deserialize)]
-struct Naive {
-    last: f64,
-    usual: f64,
-    /// The count of each class, or of all numbers.
-    counts: Vec<u64>,
-}
-
-impl Naive {
-    fn new(classes: bool) -> Self {
-        let guess = if classes { f64::NAN } else { 0.0 };
-        Self { last: guess, usual: guess, counts: vec![0] }
-    }
-
-    #[inline]
-    fn learn(&mut self, classes: bool, label: f64) {
-        self.last = label;
-        if classes {
-            self.counts.resize(self.counts.len().max(label as usize + 1), 0);
-            self.counts[label as usize] += 1;
-            if self.usual.is_nan() || self.counts[label as usize] > self.counts[self.usual as usize] {
-                self.usual = label;
-            }
-        } else {
-            self.counts[0] += 1;
-            self.usual += (label - self.usual) * (1.0 / self.counts[0] as f64);
-        }
-    }
-}
-
-#[derive(Serialize, Deserialize)]
-struct Ledger {
-    naive: States<Naive>,
-    classes: IndexSet<Symbol, foldhash::fast::RandomState>,
-    tallies: [Tally; 3],
-    skipped: u64,
-    /// A ring, whose oldest outcome is at `next` once it is full.
-    window: Vec<Outcome>,
-    next: usize,
-    curve: Curve,
-    auc: Auc,
-    /// The first three distinct labels.
-    distinct: Vec<f64>,
-}
-
-/// The node that scores one predicted column. Its inputs are the prediction and the target.
-pub struct Scorer {
-    scoring: Scoring,
-    ledger: Ledger,
-}
-
-impl Scorer {
-    /// A scorer that has seen nothing.
-    pub fn new(scoring: Scoring) -> Self {
-        let ledger = Ledger {
-            naive: States::new(scoring.keyed),
-            classes: IndexSet::default(),
-            tallies: std::array::from_fn(|_| Tally::new(scoring.classes)),
-            skipped: 0,
-            window: Vec::new(),
-            next: 0,
-            curve: Curve::default(),
-            auc: Auc::default(),
-            distinct: Vec::new(),
-        };
-        Self { scoring, ledger }
-    }
-
-    fn standing(&self, [model, last, usual]: &[Tally; 3]) -> Standing {
-        let usual_name = if self.scoring.classes { "majority" } else { "mean" };
-        let baselines = [("last".to_owned(), last.metrics(None)), (usual_name.to_owned(), usual.metrics(None))];
-        Standing { count: model.count(), metrics: model.metrics(Some(last)), baselines: baselines.into() }
-    }
-}
-
-impl Node for Scorer {
-    fn step(&mut self, input: &Batch, _: &mut Meter) -> Result<Batch> {
-        let Scoring { classes, class_scores, keyed, tolerance, window } = self.scoring;
-        let (predictions, targets, ledger) = (&*input.columns[0], &*input.columns[1], &mut self.ledger);
-        for (key, rows) in runs(input, keyed) {
-            let naive = ledger.naive.of(&key, || Naive::new(classes));
-            for row in rows {
-                let [label, guess] = if classes {
-                    let mut number = |column: &Column| class_number(&mut ledger.classes, &column.symbol(row));
-                    [number(targets)?, number(predictions)?]
-                } else {
-                    let sound = |value: f64| if value.abs() <= LARGEST_LABEL { value } else { f64::NAN };
-                    [sound(targets.numbers()[row]), sound(predictions.numbers()[row])]
-                };
-                let outcome = Outcome(label, [guess, naive.last, naive.usual]);
-                if !label.is_nan() {
-                    naive.learn(classes, label);
-                }
-                // To name no class is a wrong answer, but a missing number has no error to add.
-                if label.is_nan() || (guess.is_nan() && !classes) {
-                    ledger.skipped += 1;
-                    continue;
-                }
-                tally::add(&mut ledger.tallies, outcome, tolerance);
-                ledger.curve.add(&ledger.tallies);
-                match ledger.window.get_mut(ledger.next) {
-                    Some(oldest) => *oldest = outcome,
-                    None => ledger.window.push(outcome),
-                }
-                ledger.next = if ledger.next + 1 == window { 0 } else { ledger.next + 1 };
-                if ledger.distinct.len() < 3 && !ledger.distinct.contains(&label) {
-                    ledger.distinct.push(label);
-                }
-                if class_scores && ledger.classes.len() <= 2 {
-                    ledger.auc.add(input.columns[2].class_scores().row(row), &ledger.classes[0], label == 0.0);
-                }
-            }
-        }
-        Ok(Batch { rows: input.rows, columns: Vec::new() })
-    }
-}
-
-impl Stateful for Scorer {
-    fn save(&self, _: Extent) -> Result<Vec<u8>> {
-        encode(&self.ledger)
-    }
-
-    fn restore(&mut self, _: Extent, bytes: &[u8]) -> Result<()> {
-        decode(bytes).map(|ledger| self.ledger = ledger)
-    }
-
-    fn report(&self) -> Report {
-        let Self { scoring, ledger } = self;
-        let mut recent = std::array::from_fn(|_| Tally::new(scoring.classes));
-        ledger.window.iter().for_each(|&outcome| tally::add(&mut recent, outcome, scoring.tolerance));
-        let mut overall = self.standing(&ledger.tallies);
-        overall
-            .metrics
-            .extend(ledger.auc.value().filter(|_| ledger.classes.len() == 2).map(|auc| ("auc".to_owned(), auc)));
-        let score = Score {
-            overall,
-            skipped: ledger.skipped,
-            window: self.standing(&recent),
-            curve: ledger.curve.points(&ledger.tallies),
-            probable_class: !scoring.classes && ledger.distinct.len() == 2,
-        };
-        Report { facts: Facts::new(), score: Some(score) }
-    }
 }

@@ -1,6 +1,6 @@
 //! The sums behind the measures.
 
-use super::{Metrics, Outcome};
+use super::Metrics;
 use serde::{Deserialize, Serialize};
 
 /// How one guesser has done.
@@ -17,6 +17,10 @@ pub(super) struct Tally {
     /// For classes: how often each was the label.
     labels: Vec<u64>,
 }
+
+/// A label, and the guesses of the prediction, of the last label, and of the mean or majority. Classes are numbered.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(super) struct Outcome(pub(super) f64, pub(super) [f64; 3]);
 
 #[inline]
 pub(super) fn add(tallies: &mut [Tally; 3], Outcome(label, guesses): Outcome, tolerance: f64) {
@@ -54,6 +58,14 @@ impl Tally {
             self.squared += error * error;
             self.loss += error * f64::from(u8::from(error >= tolerance));
         }
+    }
+
+    /// For each of `classes` true classes, how often it was taken for each.
+    pub(super) fn confusion(&self, classes: usize) -> Option<Vec<Vec<u64>>> {
+        let mut counts = self.confusion.clone()?;
+        counts.resize(classes, Vec::new());
+        counts.iter_mut().for_each(|row| row.resize(classes, 0));
+        Some(counts)
     }
 
     pub(super) fn count(&self) -> u64 {

@@ -1,0 +1,126 @@
+//! `folds`: stratified cross-validation of a finite input.
+
+use super::course::{Course, Label, Learned};
+use crate::framework::states::{Run, States};
+use crate::*;
+use indexmap::IndexMap;
+use resflow_models::random::{Random, derive};
+use serde::{Deserialize, Serialize};
+
+/// The rows that wait for the end of the data.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Folds {
+    held: Batch,
+    /// The outputs, each row's place in them, and how many rows have been yielded.
+    #[serde(skip)]
+    results: (Vec<Column>, Vec<usize>, usize),
+}
+
+/// One model's rows: it learns the first and predicts the second.
+struct Trial<M> {
+    fold: f64,
+    learned: Learned<M>,
+    rows: [Vec<usize>; 2],
+}
+
+impl Folds {
+    pub(super) fn hold(&mut self, input: &Batch) -> Result<()> {
+        self.held.append(input.clone());
+        let bytes = self.held.columns.iter().map(|column| match &**column {
+            Column::Vectors(vectors) => 4 * vectors.values.len(),
+            column => 16 * column.len(),
+        });
+        Shape::check_memory(bytes.sum::<usize>() as f64, "folds")
+    }
+
+    pub(super) fn next<L: Learner>(
+        &mut self,
+        course: &Course<L>,
+        learned: &mut States<Learned<L::Model>>,
+        limit: usize,
+        meter: &mut Meter,
+    ) -> Result<Batch> {
+        if self.held.rows > 0 {
+            let held = std::mem::take(&mut self.held);
+            self.results = (course.outputs(0), vec![0; held.rows], 0);
+            let (context, mut by_key) = (&course.context, IndexMap::<_, Vec<_>>::new());
+            let keys = held.columns.last().filter(|_| context.keyed && !context.pooled);
+            (0..held.rows).for_each(|row| by_key.entry(keys.map(|keys| keys.symbol(row))).or_default().push(row));
+            for (key, rows) in by_key {
+                let run = Run { key: key.unwrap_or_default(), rows: 0..0, label_for: None };
+                self.validate(course, &held, rows, learned.of(&run, || course.start())?, meter)?;
+            }
+        }
+        let (outputs, places, done) = &mut self.results;
+        let places = &places[*done..places.len().min(done.saturating_add(limit))];
+        *done += places.len();
+        Ok(Batch::new(outputs.iter().map(|column| column.gather(places.iter().copied()))))
+    }
+
+    /// Predicts one key's rows. A last trial learns all of them, for the rows without a label and for the saved model.
+    fn validate<L: Learner>(
+        &mut self,
+        course: &Course<L>,
+        held: &Batch,
+        rows: Vec<usize>,
+        learned: &mut Learned<L::Model>,
+        meter: &mut Meter,
+    ) -> Result<()> {
+        let (context, target) = (&course.context, &*course.targets(&held.columns)[0]);
+        let (unlabelled, mut shuffled): (Vec<_>, Vec<_>) = rows.into_iter().partition(|&row| target.is_missing(row));
+        // All nodes get the same folds, so that their scores compare and their copies can be averaged.
+        let (count, folds) = (shuffled.len(), context.protocol.folds.unwrap_or(1));
+        Random::new(derive(context.shared_seed, "folds")).choose(&mut shuffled, count);
+        let mut ranked: Vec<usize> = (0..count).collect();
+        ranked.sort_by(|&a, &b| match target {
+            Column::Numbers(values) => values[shuffled[a]].total_cmp(&values[shuffled[b]]),
+            _ => target.symbols()[shuffled[a]].cmp(&target.symbols()[shuffled[b]]),
+        });
+        let mut dealt = vec![0; count];
+        ranked.into_iter().enumerate().for_each(|(rank, place)| dealt[place] = rank % folds);
+        let trial = |fold: usize| {
+            let part = |tested| shuffled.iter().zip(&dealt).filter(|pair| (*pair.1 == fold) == tested).map(|pair| *pair.0).collect();
+            Trial { fold: fold as f64, learned: learned.clone(), rows: [part(false), part(true)] }
+        };
+        let mut trials: Vec<_> = (0..folds.min(count)).map(trial).collect();
+        if context.saved || !unlabelled.is_empty() {
+            trials.push(Trial { fold: f64::NAN, learned: learned.clone(), rows: [shuffled, unlabelled] });
+        }
+        for result in spread(context.threads, trials, |trial| trial.run(course, held)) {
+            let ((tested, outputs, whole, work), (all, places, _)) = (result?, &mut self.results);
+            tested.iter().zip(all[0].len()..).for_each(|(&row, place)| places[row] = place);
+            all.iter_mut().zip(&outputs).for_each(|(all, new)| all.extend_from(new, 0..tested.len()));
+            whole.into_iter().for_each(|whole| *learned = whole);
+            meter.batch(work);
+        }
+        Ok(())
+    }
+}
+
+/// The predicted rows, their outputs, the model if it is of all rows, and the work.
+type Outcome<M> = (Vec<usize>, Vec<Column>, Option<Learned<M>>, usize);
+
+impl<M> Trial<M> {
+    fn run<L: Learner<Model = M>>(self, course: &Course<L>, held: &Batch) -> Result<Outcome<M>> {
+        let Self { fold, mut learned, rows: [training, tested] } = self;
+        let (inputs, targets) = (course.inputs(&held.columns), course.targets(&held.columns));
+        let (mut desk, mut record, mut outputs) = (course.desk(), course.record(), course.outputs(tested.len()));
+        for row in training {
+            (record.number, record.trains) = (row as u64, true);
+            course.encode(&mut learned, &inputs, row, &mut record);
+            let labels: Vec<_> = targets.iter().map(|column| Label::read(column, row)).collect();
+            course.release(&mut learned, &mut desk, (&record, 0), &labels, true)?;
+        }
+        course.settle(&mut learned, &mut desk);
+        for &row in &tested {
+            (record.number, record.trains, record.scored) = (row as u64, false, true);
+            course.encode(&mut learned, &inputs, row, &mut record);
+            course.predict(&mut learned, &mut desk, &mut record, &mut outputs);
+            let Prediction { due, fold: column, .. } = course.predictions[0];
+            for (column, value) in [(due, row as f64), (column, fold)] {
+                column.into_iter().for_each(|column| outputs[column].numbers_mut().push(value));
+            }
+        }
+        Ok((tested, outputs, fold.is_nan().then_some(learned), desk.work))
+    }
+}

@@ -1,0 +1,254 @@
+//! The node that keeps each prediction until its label is released.
+
+use super::auc::Auc;
+use super::ledger::{Guess, Ledger};
+use crate::framework::encoder::{LARGEST_LABEL, class_number};
+use crate::framework::learning::Unlabelled;
+use crate::framework::node::{decode, encode};
+use crate::framework::states::{States, runs};
+use crate::*;
+use resflow_models::interval::Interval;
+use serde::{Deserialize, Serialize};
+use std::collections::VecDeque;
+
+/// The settings of a [`Scorer`]. Its inputs are the prediction, the target, and the further columns placed here.
+#[derive(Clone, Debug, Default)]
+pub struct Scoring {
+    /// Whether the target is a class.
+    pub classes: bool,
+    /// How many rows ahead the prediction is.
+    pub horizon: usize,
+    /// A number that is off by this much is wrong.
+    pub tolerance: f64,
+    /// The rows in the window.
+    pub window: usize,
+    /// The place of the class scores.
+    pub class_scores: Option<usize>,
+    /// The place of `lower`, which `upper` follows.
+    pub interval: Option<usize>,
+    /// The place of `for`.
+    pub due: Option<usize>,
+    /// The place of `fold`.
+    pub fold: Option<usize>,
+    /// The place of the marks of the training rows.
+    pub marks: Option<usize>,
+    /// Its keys and its protocol.
+    pub context: Context,
+}
+
+/// The mean, or the majority.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Usual {
+    pub(super) value: f64,
+    /// The count of each class, or of all numbers.
+    counts: Vec<u64>,
+}
+
+impl Usual {
+    pub(super) fn new(classes: bool) -> Self {
+        Self { value: if classes { f64::NAN } else { 0.0 }, counts: vec![0] }
+    }
+
+    #[inline]
+    pub(super) fn add(&mut self, classes: bool, label: f64) {
+        if classes {
+            self.counts.resize(self.counts.len().max(label as usize + 1), 0);
+            self.counts[label as usize] += 1;
+            if self.value.is_nan() || self.counts[label as usize] > self.counts[self.value as usize] {
+                self.value = label;
+            }
+        } else {
+            self.counts[0] += 1;
+            self.value += (label - self.value) * (1.0 / self.counts[0] as f64);
+        }
+    }
+}
+
+/// What is known of one key.
+#[derive(Clone, Serialize, Deserialize)]
+struct Track {
+    rows: u64,
+    last: f64,
+    usual: Usual,
+    round_last: Interval,
+    waiting: VecDeque<Guess>,
+    /// The labels that are not released yet, each with whether its row is one to learn from.
+    delayed: VecDeque<(f64, bool)>,
+    /// The rows scored, and the total errors of the prediction and of the last label.
+    totals: [f64; 3],
+    /// The guess of the latest row with a label, and the row or time that it is for.
+    forecast: Option<(Guess, Due)>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Due {
+    Row(u64),
+    Time(i64),
+}
+
+impl Track {
+    fn new(classes: bool) -> Self {
+        let (usual, (rows, round_last, waiting, delayed, totals, forecast)) = (Usual::new(classes), Default::default());
+        Self { rows, last: usual.value, usual, round_last, waiting, delayed, totals, forecast }
+    }
+
+    #[inline]
+    fn settle(&mut self, scoring: &Scoring, ledger: &mut Ledger, guess: Option<&Guess>, (label, trains): (f64, bool)) {
+        match guess {
+            Some(Guess { scored: false, .. }) | None => {}
+            // To name no class is a wrong answer, but a missing number has no error to add.
+            Some(guess) if label.is_nan() || (guess.values[0].is_nan() && !scoring.classes) => ledger.skipped += 1,
+            Some(guess) => {
+                ledger.add(scoring, label, guess);
+                if scoring.context.keyed {
+                    let error = |guess: f64| if scoring.classes { f64::from(guess != label) } else { (guess - label).abs() };
+                    let own = [1.0, error(guess.values[0]), error(guess.values[1])];
+                    self.totals.iter_mut().zip(own).for_each(|(total, own)| *total += own);
+                }
+            }
+        }
+        if label.is_nan() {
+            return;
+        }
+        if let Some((guess, coverage)) = guess.zip(scoring.context.protocol.interval).filter(|pair| !pair.0.values[0].is_nan()) {
+            self.round_last.add((label - guess.values[1]).abs(), guess.intervals[1][1] - guess.values[1], coverage);
+        }
+        self.last = label;
+        if trains {
+            self.usual.add(scoring.classes, label);
+        }
+    }
+
+    fn release(&mut self, scoring: &Scoring, ledger: &mut Ledger) {
+        let protocol = &scoring.context.protocol;
+        if let Some(label) = (self.delayed.len() > protocol.delay).then(|| self.delayed.pop_front()).flatten() {
+            let guess = protocol.due(self.waiting.len(), scoring.horizon).and_then(|_| self.waiting.pop_front());
+            self.settle(scoring, ledger, guess.as_ref(), label);
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Books {
+    rows: u64,
+    tracks: States<Track>,
+    unlabelled: Unlabelled<(Guess, bool)>,
+    ledger: Ledger,
+    /// The rows of a hold-out that were scored before its latest training row.
+    early: u64,
+}
+
+/// The node that scores one predicted column.
+pub struct Scorer {
+    scoring: Scoring,
+    books: Books,
+}
+
+impl Scorer {
+    /// A scorer that has seen nothing.
+    pub fn new(scoring: Scoring) -> Self {
+        let (tracks, ledger) = (States::new(scoring.context.keyed, scoring.context.key_limits), Ledger::new(&scoring));
+        Self { scoring, books: Books { rows: 0, tracks, unlabelled: Unlabelled::default(), ledger, early: 0 } }
+    }
+}
+
+impl Node for Scorer {
+    fn step(&mut self, input: &Batch, _: &mut Meter) -> Result<Batch> {
+        let (scoring, Books { rows, tracks, unlabelled, ledger, early }) = (&self.scoring, &mut self.books);
+        let (context @ Context { protocol, .. }, column) = (&scoring.context, |place: usize| &*input.columns[place]);
+        let (marks, waits, releases_first) = (scoring.marks.map(column), protocol.longest_wait() > 0, protocol.releases_first());
+        for run in runs(input, context, true) {
+            let track = tracks.of(&run, || Track::new(scoring.classes))?;
+            for row in run.rows {
+                let [label, value] = if scoring.classes {
+                    let mut number = |place| class_number(&mut ledger.classes, &column(place).symbols()[row]);
+                    [number(1)?, number(0)?]
+                } else {
+                    [1, 0].map(|place| column(place).numbers()[row]).map(|x| if x.abs() <= LARGEST_LABEL { x } else { f64::NAN })
+                };
+                if let Some(number) = run.label_for {
+                    let (guess, trains) = unlabelled.take(number).unzip();
+                    track.settle(scoring, ledger, guess.as_ref(), (label, trains == Some(true)));
+                    continue;
+                }
+                let (trains, scored) = protocol.roles(track.rows, marks, row);
+                if !scored && track.rows > 0 && scoring.marks.is_some() {
+                    *early = ledger.count();
+                }
+                if waits {
+                    track.delayed.push_back((label, trains));
+                }
+                if waits && releases_first {
+                    track.release(scoring, ledger);
+                }
+                let (values, scored) = ([value, track.last, track.usual.value], scored && track.rows >= protocol.warmup);
+                let mut guess = Guess { values, margin: f32::NAN, intervals: [[f64::NAN; 2]; 2], scored };
+                if let Some(scores) = scoring.class_scores.filter(|_| (1..=2).contains(&ledger.classes.len())) {
+                    guess.margin = Auc::margin(column(scores).class_scores().row(row), &ledger.classes[0]);
+                }
+                if let Some(lower) = scoring.interval {
+                    let round_last = [-1.0, 1.0].map(|side| track.last + side * track.round_last.half_width());
+                    guess.intervals = [[lower, lower + 1].map(|end| column(end).numbers()[row]), round_last];
+                }
+                if scoring.horizon > 0 && !label.is_nan() {
+                    let row_ahead = Due::Row(track.rows + scoring.horizon as u64);
+                    track.forecast = Some((guess, scoring.due.map_or(row_ahead, |due| Due::Time(column(due).times()[row]))));
+                }
+                track.rows += 1;
+                if waits {
+                    track.waiting.push_back(guess);
+                    if !releases_first {
+                        track.release(scoring, ledger);
+                    }
+                } else if let Some(within) = context.label_rows.filter(|_| label.is_nan()) {
+                    unlabelled.add(*rows + row as u64, within, (guess, trains));
+                } else {
+                    track.settle(scoring, ledger, Some(&guess), (label, trains));
+                    let fold = scoring.fold.map(|fold| column(fold).numbers()[row]);
+                    if let Some(fold) = fold.filter(|fold| !(fold + label).is_nan() && (scoring.classes || !value.is_nan())) {
+                        ledger.add_to_fold(fold as usize, label, &guess);
+                    }
+                }
+            }
+        }
+        tracks.pass(input);
+        *rows += input.rows as u64;
+        Ok(Batch { rows: input.rows, columns: Vec::new() })
+    }
+}
+
+impl Stateful for Scorer {
+    fn save(&self, _: Extent) -> Result<Vec<u8>> {
+        encode(&self.books)
+    }
+
+    fn restore(&mut self, _: Extent, bytes: &[u8]) -> Result<()> {
+        let Books { rows, tracks, unlabelled, ledger, early } = decode(bytes)?;
+        (self.books.rows, self.books.unlabelled, self.books.ledger, self.books.early) = (rows, unlabelled, ledger, early);
+        self.books.tracks.adopt(tracks)
+    }
+
+    fn report(&self) -> Report {
+        let (Books { tracks, ledger, early, .. }, classes) = (&self.books, self.scoring.classes);
+        let mut score = ledger.score(&self.scoring);
+        for (key, track) in tracks.iter() {
+            let [count, error, last] = track.totals;
+            score.keys.extend((count > 0.0).then(|| (key.clone(), KeyScore { count: count as u64, error: error / count, last: last / count })));
+            let Some((Guess { values: [value, ..], intervals: [ends, _], .. }, due)) = track.forecast.filter(|own| !own.0.values[0].is_nan()) else {
+                continue;
+            };
+            score.forecasts.push(Forecast {
+                key: key.clone(),
+                due: match due {
+                    Due::Row(row) => row.to_string().into(),
+                    Due::Time(time) => Column::Times(vec![time]).symbol(0),
+                },
+                prediction: if classes { SymbolText::Text(ledger.classes[value as usize].to_string()) } else { SymbolText::Number(value) },
+                interval: Some(ends).filter(|ends| !ends[0].is_nan()),
+            });
+        }
+        let note = format!("had {early} rows scored before its last training row, and so without all of the training; put the training rows first");
+        Report { score: Some(score), notes: Vec::from_iter((*early > 0).then_some(note)), ..Report::default() }
+    }
+}

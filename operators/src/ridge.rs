@@ -1,0 +1,102 @@
+//! `ridge`: regularised least squares, solved now and then.
+
+use crate::*;
+use resflow_models::example::Task;
+use resflow_models::linear::{self, RidgeSettings};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_inline_default::serde_inline_default;
+
+/// Ridge regression, for numbers and for classes, with an intercept that is not penalised.
+///
+/// It keeps the distinct rows while they are fewer than the features, and their sums of products after that. It fits
+/// before a hold-out or a fold, before it is saved, and on a stream whenever the rows have grown by a quarter. A missing
+/// value counts as its column's mean.
+#[serde_inline_default]
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct Keys {
+    /// The penalty on the squared weights. From a list, each target gets the one with the least leave-one-out error on
+    /// the training rows. By default, the powers of ten from 1e-6 to 1e5.
+    lambda: Option<OneOrMany<Lambda>>,
+    /// The most rows to learn between two fits. By default ten for each feature, and at least 1000.
+    #[schemars(range(min = 1))]
+    refit: Option<u64>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Lambda(#[schemars(range(min = 0))] f64);
+
+impl Config for Keys {
+    const NAME: &str = "ridge";
+    const GROUP: Group = Group::Learners;
+    const ACCEPTS: &[Type] = Type::FEATURES;
+    const EXAMPLE: &str = r#"
+[nodes.data]
+type = "friedman"
+
+[nodes.example]
+type = "ridge"
+input = "data.*"
+target = "data.y"
+"#;
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Ridge {
+    settings: RidgeSettings,
+}
+
+impl Learner for Ridge {
+    type Config = Keys;
+    type Model = linear::Ridge;
+    type Scratch = linear::Scratch;
+
+    fn plan(_: &Keys, layout: &Layout) -> Result<Shape> {
+        let squared = (layout.values() as f64).powi(2);
+        Ok(Shape { cost: 50.0 + squared / 100.0, memory_for_a_key: 8.0 * squared + 3000.0 * layout.values() as f64, ..Shape::default() })
+    }
+
+    fn build(keys: &Keys, layout: &Layout, _: u64) -> Result<Self> {
+        let lambdas = match &keys.lambda {
+            Some(lambdas) => lambdas.iter().map(|lambda| lambda.0).collect(),
+            None => vec![1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1, 1.0, 1e1, 1e2, 1e3, 1e4, 1e5],
+        };
+        let refit = keys.refit.unwrap_or((10 * layout.values() as u64).max(1000));
+        Ok(Self { settings: RidgeSettings { tasks: layout.tasks().collect(), lambdas, refit } })
+    }
+
+    fn start(&self) -> linear::Ridge {
+        linear::Ridge::new(&self.settings)
+    }
+
+    fn predict(&self, model: &mut linear::Ridge, row: Row, scratch: &mut linear::Scratch, answers: &mut [Vec<f64>]) -> usize {
+        if row.scored {
+            model.refit(&self.settings, false, scratch);
+        }
+        model.predict(row.into(), scratch, answers);
+        let classes = answers.iter_mut().zip(&self.settings.tasks).filter(|pair| *pair.1 == Task::Classification);
+        classes.for_each(|(scores, _)| as_shares(scores));
+        model.terms() * answers.iter().map(Vec::len).sum::<usize>()
+    }
+
+    fn recall(&self, _: &mut linear::Ridge, _: Row, _: &[f64], _: &mut linear::Scratch, _: &mut [Vec<f64>]) -> usize {
+        0
+    }
+
+    fn learn(&self, model: &mut linear::Ridge, row: Row, scratch: &mut linear::Scratch, labels: &[f64]) -> usize {
+        model.learn(&self.settings, row.into(), labels, scratch);
+        model.terms() * model.terms() / 2
+    }
+
+    fn settle(&self, model: &mut linear::Ridge, scratch: &mut linear::Scratch) {
+        model.refit(&self.settings, true, scratch);
+    }
+
+    fn facts(&self, model: &linear::Ridge) -> Vec<(&'static str, f64)> {
+        Vec::from_iter(model.lambda(0).map(|lambda| ("=lambda", lambda)))
+    }
+
+    fn describe(&self, model: &linear::Ridge, layout: &Layout, encoder: &Encoder) -> Vec<String> {
+        model.equations().flat_map(|equation| encoder.describe(layout, &equation)).collect()
+    }
+}

@@ -1,0 +1,22 @@
+//! `resflow forecast`.
+
+use super::{Settings, print, run, say};
+use crate::forecast::{self, Request};
+use crate::report::wrapped;
+use crate::{Pipeline, Registry, Result};
+use std::path::Path;
+
+pub(super) fn forecast(request: &Request, print_pipeline: bool, settings: Settings, options: &run::Options, registry: Registry) -> Result<()> {
+    let draft = forecast::draft(request, &settings.assignments)?;
+    if !options.quiet {
+        draft.choices.iter().for_each(|choice| say(&wrapped(choice, 2)));
+    }
+    if print_pipeline {
+        return print(&draft.text);
+    }
+    let pipeline = Pipeline::from_text(&draft.text).named("the forecast's pipeline").registry(registry);
+    let summary = run::run(settings.apply(pipeline), options)?;
+    // Where standard output carries something else, the forecasts are in the table of scores and in the summary.
+    let is_taken = [&options.summary, &request.output].iter().any(|path| path.as_deref() == Some(Path::new("-")));
+    if is_taken { Ok(()) } else { print(&forecast::table(request, &summary)) }
+}
