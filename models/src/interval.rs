@@ -36,7 +36,11 @@ impl Interval {
         }
         self.count += 1.0;
         // A single spike must not widen the next hundred intervals, or it would hide the next spike.
-        let error = if self.sizes[1] > 0.0 && self.count > 10.0 { error.min(20.0 * self.sizes[0].max(self.sizes[1])) } else { error };
+        let error = if self.sizes[1] > 0.0 && self.count > 10.0 {
+            error.min(20.0 * self.sizes[0].max(self.sizes[1]))
+        } else {
+            error
+        };
         for (size, memory) in self.sizes.iter_mut().zip(Self::MEMORIES) {
             *size += (error - *size) / memory.min(self.count);
         }
@@ -57,7 +61,8 @@ mod tests {
         for (coverage, power) in [(0.5, 1), (0.9, 1), (0.9, 4), (0.99, 2)] {
             let (mut interval, mut random) = (Interval::default(), Random::new(1));
             let covered = (0..20_000).filter(|row| {
-                let (error, half_width) = (random.normal().abs().powi(power) * [1e-3, 1.0][row / 5000 % 2], interval.half_width());
+                let (error, half_width) =
+                    (random.normal().abs().powi(power) * [1e-3, 1.0][row / 5000 % 2], interval.half_width());
                 interval.add(error, half_width, coverage);
                 error <= half_width
             });

@@ -24,6 +24,16 @@ impl Moments {
         self.squares += deviation * (value - self.mean);
     }
 
+    /// Lets the values so far count as no more than `count`.
+    #[inline]
+    pub fn fade(&mut self, count: f64) {
+        if self.count > count {
+            // A variance that only decays would end as a subnormal number, which is slow.
+            self.squares = if self.squares > 1e-280 { self.squares * count / self.count } else { 0.0 };
+            self.count = count;
+        }
+    }
+
     /// How many values were added.
     pub fn count(&self) -> f64 {
         self.count

@@ -21,7 +21,8 @@ impl Movement {
         let step = value - self.last();
         if !step.is_nan() {
             // One absurd value must not make all later steps look tiny.
-            let size = if self.steps > 10.0 && self.overall > 0.0 { step.abs().min(1e3 * self.unit()) } else { step.abs() };
+            let size =
+                if self.steps > 10.0 && self.overall > 0.0 { step.abs().min(1e3 * self.unit()) } else { step.abs() };
             self.steps += 1.0;
             self.recent += (size - self.recent) / self.steps.min(Self::MEMORY);
             self.overall += (size - self.overall) / self.steps;

@@ -74,7 +74,9 @@ impl Nlms {
         fit(&mut self.vectors, (2 + heads) * width);
         let centred = fit(&mut pass.centred, width);
         let statistics = lanes(&self.vectors[..width]).iter().zip(lanes(&self.vectors[width..]));
-        for ((centred, x), (mean, variance)) in lanes_mut(centred).iter_mut().zip(lanes(features.values)).zip(statistics) {
+        for ((centred, x), (mean, variance)) in
+            lanes_mut(centred).iter_mut().zip(lanes(features.values)).zip(statistics)
+        {
             let (x, variance) = (load(simd, x), load(simd, variance));
             let mut deviation = x.is_nan().select(splat(simd, 0.0), x - load(simd, mean));
             let wild = (deviation * deviation).simd_gt(variance * (WILD * WILD)) & variance.simd_gt(FLAT);
@@ -208,7 +210,9 @@ mod tests {
             let expected = b + slope + v[*symbol as usize];
             assert!((got - expected).abs() < 1e-3, "row {n}: {got}, not {expected}");
             for i in 0..3 {
-                variance[i] = ((1.0 - r) * (variance[i] + r * (x[i] - mean[i]).powi(2))).max(1e-30);
+                let spread = ((1.0 - r) * (variance[i] + r * (x[i] - mean[i]).powi(2))).max(1e-30);
+                w[i] *= if spread > 1.5 * variance[i] { (variance[i] / spread).sqrt() } else { 1.0 };
+                variance[i] = spread;
                 mean[i] += r * (x[i] - mean[i]);
             }
             let norm: f64 = (0..3).map(|i| (x[i] - mean[i]).powi(2) / variance[i]).sum();

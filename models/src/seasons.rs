@@ -94,14 +94,19 @@ impl Past {
     /// Takes in the next row's value, which may be NaN. While `frozen`, the level's scale and the seasons stay.
     pub fn add(&mut self, settings: &Settings, value: f64, frozen: bool) {
         // An absurd value would stay in the averages and profiles for a long time.
-        let reach = if self.rows > 20 && self.movement.unit() > 0.0 { 1e4 * self.movement.unit() } else { f64::INFINITY };
+        let reach =
+            if self.rows > 20 && self.movement.unit() > 0.0 { 1e4 * self.movement.unit() } else { f64::INFINITY };
         let step = self.movement.add(value);
         let value = if step.abs() > reach { f64::NAN } else { value };
         (self.rows, self.steps) = (self.rows + 1, [step, self.steps[0], self.steps[1]]);
         self.gap = if value.is_nan() { self.gap + 1 } else { 0 };
         if !value.is_nan() {
             for (average, share) in self.averages.iter_mut().zip(SMOOTHING) {
-                *average = if average.is_nan() { value } else { *average + share.max(1.0 / self.rows as f64) * (value - *average) };
+                *average = if average.is_nan() {
+                    value
+                } else {
+                    *average + share.max(1.0 / self.rows as f64) * (value - *average)
+                };
             }
             if !frozen {
                 self.level.add(value);
@@ -125,10 +130,12 @@ impl Past {
         if !self.rows.is_multiple_of(16) || products[0] == 0.0 {
             return;
         }
-        let correlation = |lag: usize| products.get(lag).map_or(0.0, |sum| sum / products[0] / (1.0 - lag as f32 / self.rows as f32));
+        let correlation =
+            |lag: usize| products.get(lag).map_or(0.0, |sum| sum / products[0] / (1.0 - lag as f32 / self.rows as f32));
         // A further season must explain more than those that are known.
         let known = self.seasons.iter().map(|season| correlation(season.length) + 0.05).fold(0.0, f32::max);
-        let (least, mut lowest, mut peaks) = (known.max(0.1 + 4.0 / (self.rows as f32).sqrt()), f32::INFINITY, Vec::new());
+        let (least, mut lowest, mut peaks) =
+            (known.max(0.1 + 4.0 / (self.rows as f32).sqrt()), f32::INFINITY, Vec::new());
         for lag in 1..=longest.min(self.rows / 3) {
             lowest = lowest.min(correlation(lag));
             let is_peak = correlation(lag) >= correlation(lag - 1).max(correlation(lag + 1));
@@ -170,7 +177,12 @@ impl Past {
             // After a gap, the last value is further from what is predicted.
             let (length, gap) = (season.length, self.gap.min(season.length));
             let ([value, profile], before) = (season.back(length + gap), season.back(length + gap + 1));
-            add(&[0.5 * (last - value), 0.5 * (last - profile), step - (value - before[0]), step - (profile - before[1])]);
+            add(&[
+                0.5 * (last - value),
+                0.5 * (last - profile),
+                step - (value - before[0]),
+                step - (profile - before[1]),
+            ]);
             let excess = (season.sizes[0] / season.sizes[1]).clamp(0.0, 3.0) - 1.0;
             for distance in &settings.distances {
                 let to = distance.next_multiple_of(length) - distance;
@@ -204,7 +216,8 @@ mod tests {
 
     #[test]
     fn a_pure_season_shows_the_coming_change() {
-        let (settings, value) = (Settings { distances: vec![3, 12], seasons: vec![7], search: 0 }, |row| (row * row % 7) as f64);
+        let (settings, value) =
+            (Settings { distances: vec![3, 12], seasons: vec![7], search: 0 }, |row| (row * row % 7) as f64);
         let (past, mut terms) = (past(&settings, |row, _| value(row)), Vec::new());
         past.terms(&settings, &mut terms);
         let change = |distance: usize| past.scaled(value(2999 + distance) - value(2999));

@@ -97,19 +97,26 @@ mod tests {
         let (mut offset, rows) = ([1e-8, 0.0, 0.0], 200_000);
         for _ in 0..rows {
             let System::Lorenz(point) = system else { unreachable!() };
-            let (near, own) = (System::Lorenz([0, 1, 2].map(|i| point[i] + offset[i])).next(&mut random), system.next(&mut random));
+            let (near, own) =
+                (System::Lorenz([0, 1, 2].map(|i| point[i] + offset[i])).next(&mut random), system.next(&mut random));
             let distance = (0..3).map(|i| (near[i] - own[i]).powi(2)).sum::<f64>().sqrt();
-            (growth, offset) = (growth + (distance / 1e-8).ln(), [0, 1, 2].map(|i| (near[i] - own[i]) * 1e-8 / distance));
+            (growth, offset) =
+                (growth + (distance / 1e-8).ln(), [0, 1, 2].map(|i| (near[i] - own[i]) * 1e-8 / distance));
         }
         assert!((growth / (0.02 * f64::from(rows)) - 0.9056).abs() < 0.02);
     }
 
     #[test]
     fn the_others_have_their_known_moments() {
-        for (mut system, column, mean, deviation) in [(System::mackey_glass(1), 0, 0.93, 0.226), (System::narma(1), 1, 0.38, 0.11)] {
+        for (mut system, column, mean, deviation) in
+            [(System::mackey_glass(1), 0, 0.93, 0.226), (System::narma(1), 1, 0.38, 0.11)]
+        {
             let mut random = Random::new(2);
             let moments: Moments = (0..20_000).map(|_| system.next(&mut random)[column]).collect();
-            assert!((moments.mean() - mean).abs() < 0.01 && (moments.variance().sqrt() - deviation).abs() < 0.01, "{moments:?}");
+            assert!(
+                (moments.mean() - mean).abs() < 0.01 && (moments.variance().sqrt() - deviation).abs() < 0.01,
+                "{moments:?}"
+            );
         }
     }
 }

@@ -194,6 +194,9 @@ impl Operator for AssembleTrees {
     }
 
     fn facts(&self, state: &Unfinished) -> Vec<(&'static str, f64)> {
-        vec![("rows_without_ids", state.without_ids as f64), ("trees_with_several_roots", state.with_several_roots as f64)]
+        vec![
+            ("rows_without_ids", state.without_ids as f64),
+            ("trees_with_several_roots", state.with_several_roots as f64),
+        ]
     }
 }

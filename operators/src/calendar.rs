@@ -48,7 +48,13 @@ impl Operator for Calendar {
 
     fn plan(keys: &Self, context: &Context) -> Result<Shape> {
         context.single_input()?;
-        let parts = [("hour", Type::Symbol), ("weekday", Type::Symbol), ("month", Type::Symbol), ("day", Type::Number), ("weekend", Type::Number)];
+        let parts = [
+            ("hour", Type::Symbol),
+            ("weekday", Type::Symbol),
+            ("month", Type::Symbol),
+            ("day", Type::Number),
+            ("weekend", Type::Number),
+        ];
         let parts = parts.map(|(name, kind)| Field { listing: Listing::Listed, ..Field::new(name, kind) });
         let outputs = [Field::vector("cycles", 2 * keys.cycles.len())].into_iter().chain(parts);
         Ok(Shape { cost: 150.0, ignores_keys: true, ..Shape::new(outputs) })
@@ -66,7 +72,10 @@ impl Operator for Calendar {
                 step.outputs.iter_mut().for_each(|output| output.push_missing(1));
                 continue;
             };
-            let (weekday, day) = (time.weekday().to_monday_one_offset(), time.duration_since(time.start_of_day()).as_secs_f64() / 86_400.0);
+            let (weekday, day) = (
+                time.weekday().to_monday_one_offset(),
+                time.duration_since(time.start_of_day()).as_secs_f64() / 86_400.0,
+            );
             for cycle in &*self.cycles {
                 let share = match cycle {
                     Cycle::Hour => 24.0 * day,
@@ -77,7 +86,13 @@ impl Operator for Calendar {
                 let (sine, cosine) = libm::sincos(std::f64::consts::TAU * share.fract());
                 step.outputs[0].vectors_mut().values.extend([sine as f32, cosine as f32]);
             }
-            for (output, value) in step.outputs[1..].iter_mut().zip([time.hour(), weekday, time.month(), time.day(), i8::from(weekday > 5)]) {
+            for (output, value) in step.outputs[1..].iter_mut().zip([
+                time.hour(),
+                weekday,
+                time.month(),
+                time.day(),
+                i8::from(weekday > 5),
+            ]) {
                 match output {
                     Column::Numbers(numbers) => numbers.push(value.into()),
                     symbols => symbols.symbols_mut().push(itoa::Buffer::new().format(value).into()),

@@ -64,7 +64,8 @@ impl Operator for CountLabels {
                 forest.walk(*root, |visit| {
                     let Visit::Enter(node) = visit else { return };
                     let (label, has_room) = (forest.label(node), !step.frozen && known.len() < self.labels);
-                    let place = known.get_index_of(label).or_else(|| has_room.then(|| known.insert_full(label.clone()).0));
+                    let place =
+                        known.get_index_of(label).or_else(|| has_room.then(|| known.insert_full(label.clone()).0));
                     place.into_iter().for_each(|place| values[start + place] += 1.0);
                     nodes += 1;
                 });

@@ -96,6 +96,7 @@ type = "deep_tesn"
 input = "trees"
 units = 10
 layers = 3
+degree = 2
 "#;
 }
 
@@ -169,7 +170,8 @@ impl DeepTesn {
     }
 
     fn probe(&self, trees: &[Option<Tree>], scales: &mut Scales) {
-        let (packed, roots) = self.pack(trees.iter().flatten().map(|tree| (&*tree.forest, tree.root)), self.most_nodes());
+        let (packed, roots) =
+            self.pack(trees.iter().flatten().map(|tree| (&*tree.forest, tree.root)), self.most_nodes());
         let mut degrees = Degrees::default();
         degrees.add(&packed, &roots);
         let radius = *scales.radius.get_or_insert(self.stability / degrees.mean());
@@ -186,7 +188,8 @@ impl DeepTesn {
         let (output, mut rest) = (step.outputs[0].vectors_mut(), &held[..]);
         scratches.resize_with(step.threads, model::Scratch::default);
         while !rest.is_empty() {
-            let (packed, roots) = self.pack(rest.iter().flatten().map(|tree| (&*tree.forest, tree.root)), self.most_nodes());
+            let (packed, roots) =
+                self.pack(rest.iter().flatten().map(|tree| (&*tree.forest, tree.root)), self.most_nodes());
             degrees.add(&packed, &roots);
             let distinct = Vec::from_iter(IndexSet::<u32>::from_iter(roots.iter().copied()));
             let work = packed.forest.len() * settings.units * (2 * settings.layers - 1) * settings.units
@@ -222,6 +225,13 @@ impl Operator for DeepTesn {
         if keys.spectral_radius.is_some() && (keys.stability.is_some() || keys.degree.is_some()) {
             return Err(Error::new("set either `spectral_radius`, or `stability` and `degree`").at("spectral_radius"));
         }
+        let probes =
+            keys.spectral_radius.or(keys.degree).is_none() || matches!(keys.projection_scaling, Gain::Probed(_));
+        if probes && context.keyed && !context.pooled {
+            let help = "set `degree` and `projection_scaling`, or `by = false` to probe the trees of all keys together"
+                .to_owned();
+            return Err(Error::new("a probe of the first trees would make each key depend on the others").help(help));
+        }
         let states = keys.units as f64 * keys.layers as f64;
         let (recursive, projection) = (2.0 * states * keys.units as f64, states * keys.projection() as f64);
         Shape::check_memory(4.0 * (recursive + projection), "units")?;
@@ -238,7 +248,8 @@ impl Operator for DeepTesn {
             Pooling::Root => model::Pooling::Root,
         };
         let (projection, seed, stability) = (keys.projection(), context.seed, keys.stability.unwrap_or(0.9));
-        let settings = Settings { units, layers, input_scaling, vocabulary, layer_scaling, ordered, pooling, projection, seed };
+        let settings =
+            Settings { units, layers, input_scaling, vocabulary, layer_scaling, ordered, pooling, projection, seed };
         let given = Scales {
             radius: keys.spectral_radius.or(keys.degree.map(|degree| stability / degree)),
             gain: if let Gain::Fixed(gain) = keys.projection_scaling { Some(gain as f32) } else { None },

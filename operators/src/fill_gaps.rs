@@ -78,9 +78,11 @@ impl Operator for FillGaps {
     }
 
     fn build(keys: &Keys, context: &Context) -> Result<Self> {
-        let (step, time) = (keys.step.parse().map_err(|message| Error::new(message).at("step"))?, context.inputs.len() - 1);
+        let (step, time) =
+            (keys.step.parse().map_err(|message| Error::new(message).at("step"))?, context.inputs.len() - 1);
         let clock = keys.clock.as_ref().map(|_| time - 1);
-        let others = (0..clock.unwrap_or(time)).filter(|&input| context.inputs[input].name != context.inputs[time].name);
+        let others =
+            (0..clock.unwrap_or(time)).filter(|&input| context.inputs[input].name != context.inputs[time].name);
         Ok(Self { step, longest: keys.longest, carried: [time].into_iter().chain(others).collect(), clock })
     }
 
@@ -91,12 +93,15 @@ impl Operator for FillGaps {
     fn step(&self, clock: &mut Clock, step: Step) -> Result<()> {
         let times = &*step.inputs[self.carried[0]];
         for row in step.rows {
-            let time = self.clock.map_or(times.times()[row], |clock| at_clock(times.times()[row], &step.inputs[clock], row));
+            let time =
+                self.clock.map_or(times.times()[row], |clock| at_clock(times.times()[row], &step.inputs[clock], row));
             let latest = clock.latest.filter(|_| time != MISSING_TIME).unwrap_or(time);
             if latest - time > 3_600_000_000 {
                 let both = Column::Times(vec![latest, time]);
                 let message = format!("the time goes back from {} to {}", both.symbol(0), both.symbol(1));
-                return Err(Error::new(message).help("sort the rows by time; if they are of several series, name their key with `by`".to_owned()));
+                return Err(Error::new(message).help(
+                    "sort the rows by time; if they are of several series, name their key with `by`".to_owned(),
+                ));
             }
             let steps = ((time - latest) as f64 / 86_400e6 / self.step.days()).round() as i64;
             for back in (1..steps.min(self.longest + 1)).rev() {
@@ -117,7 +122,8 @@ impl Operator for FillGaps {
     }
 
     fn facts(&self, clock: &Clock) -> Vec<(&'static str, f64)> {
-        let counts = [("added_rows", clock.added), ("shortened_gaps", clock.shortened), ("rows_out_of_step", clock.untimely)];
+        let counts =
+            [("added_rows", clock.added), ("shortened_gaps", clock.shortened), ("rows_out_of_step", clock.untimely)];
         counts.map(|(name, count)| (name, count as f64)).into()
     }
 }

@@ -116,7 +116,11 @@ impl Learner for Fimtdd {
     fn plan(keys: &Keys, layout: &Layout) -> Result<Shape> {
         let trees = Self::build(keys, layout, 0)?.trees;
         let memory_for_a_key = trees.iter().map(|tree| tree.memory as f64).sum();
-        Ok(Shape { cost: trees.len() as f64 * (150.0 + 4.0 * layout.values() as f64), memory_for_a_key, ..Shape::default() })
+        Ok(Shape {
+            cost: trees.len() as f64 * (150.0 + 4.0 * layout.values() as f64),
+            memory_for_a_key,
+            ..Shape::default()
+        })
     }
 
     fn build(keys: &Keys, layout: &Layout, _: u64) -> Result<Self> {

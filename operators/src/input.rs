@@ -18,15 +18,19 @@ const MAX_RECORD: usize = 64 << 20;
 pub(crate) fn expand(patterns: &[InputPath], deep: bool) -> Result<Vec<PathBuf>> {
     let mut paths = Vec::new();
     for InputPath(pattern) in patterns {
-        let in_folder = || format!("{}/{}*", glob::Pattern::escape(&pattern.to_string_lossy()), if deep { "**/" } else { "" });
+        let in_folder =
+            || format!("{}/{}*", glob::Pattern::escape(&pattern.to_string_lossy()), if deep { "**/" } else { "" });
         let text = if pattern.is_dir() { in_folder().into() } else { pattern.to_string_lossy() };
         if !pattern.is_dir() && (pattern.exists() || !text.contains(['*', '?', '['])) {
             paths.push(pattern.clone());
             continue;
         }
         let before = paths.len();
-        for path in glob::glob_with(&text, glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() })
-            .map_err(|error| Error::new(format!("`{text}` is no valid pattern: {error}")).at("path"))?
+        for path in glob::glob_with(
+            &text,
+            glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() },
+        )
+        .map_err(|error| Error::new(format!("`{text}` is no valid pattern: {error}")).at("path"))?
         {
             paths.extend(Some(path.map_err(|error| Error::new(error).at("path"))?).filter(|path| !path.is_dir()));
         }
@@ -226,7 +230,8 @@ impl Input {
         let shown: String = rest.lines().next().unwrap_or("").chars().take(30).collect();
         let line = before.rsplit(['\n', '\r']).next().unwrap_or("");
         // The start of a long line may be gone.
-        let column = (line.len() < before.len() || self.dropped.0 == 0).then(|| format!("column {}", line.chars().count() + 1));
+        let column =
+            (line.len() < before.len() || self.dropped.0 == 0).then(|| format!("column {}", line.chars().count() + 1));
         let place: Vec<_> = column.into_iter().chain((!shown.is_empty()).then(|| format!("at {shown:?}"))).collect();
         let place = if place.is_empty() { String::new() } else { format!(" ({})", place.join(", ")) };
         self.fault(before.len() - self.start, format!("{message}{place}"))

@@ -78,7 +78,8 @@ impl Operator for ParseTree {
 
     fn step(&self, counts: &mut Counts, step: Step) -> Result<()> {
         let (attributes, inner_labels, class) = (self.attributes, self.inner_labels, self.class.clone());
-        let (options, builder) = (Options { attributes, inner_labels, class, record: None }, step.scratch.get::<TreeBuilder>());
+        let (options, builder) =
+            (Options { attributes, inner_labels, class, record: None }, step.scratch.get::<TreeBuilder>());
         for text in &step.inputs[0].symbols()[step.rows] {
             counts.rows += 1;
             let parsed = match self.format.or_else(|| Format::of(text)) {

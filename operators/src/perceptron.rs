@@ -58,7 +58,8 @@ impl Learner for Perceptron {
     fn plan(keys: &Keys, layout: &Layout) -> Result<Shape> {
         let weights = (1.0 + layout.values() as f64) * (1.0 + keys.hidden as f64) * layout.targets().len() as f64;
         Shape::check_memory(4.0 * weights, "hidden")?;
-        let (cost, memory_for_a_key) = (60.0 + layout.values() as f64 + weights / 4.0, 400.0 + 8.0 * layout.values() as f64 + 5.0 * weights);
+        let (cost, memory_for_a_key) =
+            (60.0 + layout.values() as f64 + weights / 4.0, 400.0 + 8.0 * layout.values() as f64 + 5.0 * weights);
         Ok(Shape { cost, memory_for_a_key, seeded: keys.hidden > 0, ..Shape::default() })
     }
 

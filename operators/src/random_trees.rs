@@ -79,8 +79,10 @@ impl Source for RandomTrees {
     type Position = Draws;
 
     fn open(keys: &Keys, context: &Context) -> Result<(Self, Shape)> {
-        let fields = [Field::new("tree", Type::Tree), Field { listing: Listing::Listed, ..Field::new("class", Type::Symbol) }];
-        let source = Self { keys: keys.clone(), draws: Draws::new(context, keys.rows), builder: TreeBuilder::default() };
+        let fields =
+            [Field::new("tree", Type::Tree), Field { listing: Listing::Listed, ..Field::new("class", Type::Symbol) }];
+        let source =
+            Self { keys: keys.clone(), draws: Draws::new(context, keys.rows), builder: TreeBuilder::default() };
         Ok((source, Shape { cost: 50.0 * keys.nodes as f64, ..Shape::new(fields) }))
     }
 

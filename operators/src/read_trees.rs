@@ -102,7 +102,9 @@ impl ReadTrees {
         };
         let is_document = matches!(format, Format::Xml | Format::Json);
         let (key, rule) = match format {
-            Format::Json if record.as_ref().is_some_and(|record| record != "[]") => ("record", "can only be `[]` for JSON"),
+            Format::Json if record.as_ref().is_some_and(|record| record != "[]") => {
+                ("record", "can only be `[]` for JSON")
+            }
             _ if record.is_some() && !is_document => ("record", "is for XML and JSON"),
             _ if class.is_some() && !is_document => ("class", "is for XML and JSON"),
             _ if !inner_labels && format != Format::Sexpr => ("inner_labels", "is for s-expressions"),
@@ -152,7 +154,8 @@ impl Source for ReadTrees {
             format: keys.format,
             options: Options { attributes: keys.attributes, inner_labels: keys.inner_labels, record, class },
             encoding,
-            folders_are_classes: keys.class.is_none() && paths.iter().any(|path| folder_name(path) != folder_name(&paths[0])),
+            folders_are_classes: keys.class.is_none()
+                && paths.iter().any(|path| folder_name(path) != folder_name(&paths[0])),
             input: open(&paths[0], encoding)?,
             starved: true,
             at: Position::default(),

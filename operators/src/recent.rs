@@ -88,11 +88,18 @@ impl Operator for Recent {
                 outputs.push(input.derived(Origin::Input(index)));
             } else {
                 outputs.push(vector(input.name.clone(), 2));
-                outputs.push(Field { listing: Listing::Listed, ..vector(format!("{}_terms", input.name), settings.terms()) });
+                outputs.push(Field {
+                    listing: Listing::Listed,
+                    ..vector(format!("{}_terms", input.name), settings.terms())
+                });
             }
         }
         let (rows, inputs) = (age + keys.search + settings.seasons.iter().sum::<usize>(), context.inputs.len() as f64);
-        Ok(Shape { cost: 300.0 * inputs, memory_for_a_key: (300.0 + 40.0 * rows as f64) * inputs, ..Shape::new(outputs) })
+        Ok(Shape {
+            cost: 300.0 * inputs,
+            memory_for_a_key: (300.0 + 40.0 * rows as f64) * inputs,
+            ..Shape::new(outputs)
+        })
     }
 
     fn build(keys: &Keys, context: &Context) -> Result<Self> {
@@ -123,7 +130,9 @@ impl Operator for Recent {
                     }
                     Memory::Number { unreleased, past } => {
                         let value = Some(input.numbers()[row]).filter(|value| value.abs() <= 1e100).unwrap_or(f64::NAN);
-                        release(unreleased, value, self.age).into_iter().for_each(|value| past.add(&self.settings, value, step.frozen));
+                        release(unreleased, value, self.age)
+                            .into_iter()
+                            .for_each(|value| past.add(&self.settings, value, step.frozen));
                         outputs[0].vectors_mut().values.extend(past.drive());
                         past.terms(&self.settings, &mut outputs[1].vectors_mut().values);
                         outputs = &mut outputs[2..];
@@ -146,6 +155,9 @@ impl Operator for Recent {
 
     fn facts(&self, memories: &Vec<Memory>) -> Vec<(&'static str, f64)> {
         let Some(Memory::Number { past, .. }) = memories.first() else { return Vec::new() };
-        ["=found_season", "=found_second_season"].into_iter().zip(past.found(&self.settings).map(|length| length as f64)).collect()
+        ["=found_season", "=found_second_season"]
+            .into_iter()
+            .zip(past.found(&self.settings).map(|length| length as f64))
+            .collect()
     }
 }

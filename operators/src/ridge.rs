@@ -16,11 +16,19 @@ use serde_inline_default::serde_inline_default;
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct Keys {
     /// The penalty on the squared weights. From a list, each target gets the one with the least leave-one-out error on
-    /// the training rows. By default, the powers of ten from 1e-6 to 1e5.
-    lambda: Option<OneOrMany<Lambda>>,
+    /// the training rows; the default list runs from 1e-6 to 1e5 in half decades. With `auto`, the numbers, each vector
+    /// and the symbols get a penalty of their own, the one that makes the training labels most probable.
+    lambda: Option<Penalty>,
     /// The most rows to learn between two fits. By default ten for each feature, and at least 1000.
     #[schemars(range(min = 1))]
     refit: Option<u64>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(untagged)]
+enum Penalty {
+    Given(OneOrMany<Lambda>),
+    Probable(Auto),
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -53,23 +61,41 @@ impl Learner for Ridge {
 
     fn plan(_: &Keys, layout: &Layout) -> Result<Shape> {
         let squared = (layout.values() as f64).powi(2);
-        Ok(Shape { cost: 50.0 + squared / 100.0, memory_for_a_key: 8.0 * squared + 3000.0 * layout.values() as f64, ..Shape::default() })
+        Ok(Shape {
+            cost: 50.0 + squared / 100.0,
+            memory_for_a_key: 8.0 * squared + 3000.0 * layout.values() as f64,
+            ..Shape::default()
+        })
     }
 
     fn build(keys: &Keys, layout: &Layout, _: u64) -> Result<Self> {
-        let lambdas = match &keys.lambda {
-            Some(lambdas) => lambdas.iter().map(|lambda| lambda.0).collect(),
-            None => vec![1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1, 1.0, 1e1, 1e2, 1e3, 1e4, 1e5],
+        let (lambdas, parts) = match &keys.lambda {
+            Some(Penalty::Given(lambdas)) => (lambdas.iter().map(|lambda| lambda.0).collect(), Vec::new()),
+            Some(Penalty::Probable(_)) => (Vec::new(), layout.starts()),
+            None => (
+                (-6..=5)
+                    .flat_map(|power| [1, 3].map(|digit| format!("{digit}e{power}")))
+                    .flat_map(|text| text.parse())
+                    .take(23)
+                    .collect(),
+                Vec::new(),
+            ),
         };
         let refit = keys.refit.unwrap_or((10 * layout.values() as u64).max(1000));
-        Ok(Self { settings: RidgeSettings { tasks: layout.tasks().collect(), lambdas, refit } })
+        Ok(Self { settings: RidgeSettings { tasks: layout.tasks().collect(), lambdas, parts, refit } })
     }
 
     fn start(&self) -> linear::Ridge {
         linear::Ridge::new(&self.settings)
     }
 
-    fn predict(&self, model: &mut linear::Ridge, row: Row, scratch: &mut linear::Scratch, answers: &mut [Vec<f64>]) -> usize {
+    fn predict(
+        &self,
+        model: &mut linear::Ridge,
+        row: Row,
+        scratch: &mut linear::Scratch,
+        answers: &mut [Vec<f64>],
+    ) -> usize {
         if row.scored {
             model.refit(&self.settings, false, scratch);
         }
@@ -93,7 +119,7 @@ impl Learner for Ridge {
     }
 
     fn facts(&self, model: &linear::Ridge) -> Vec<(&'static str, f64)> {
-        Vec::from_iter(model.lambda(0).map(|lambda| ("=lambda", lambda)))
+        ["=lambda", "=second_lambda", "=third_lambda"].into_iter().zip(model.lambdas(0).iter().copied()).collect()
     }
 
     fn describe(&self, model: &linear::Ridge, layout: &Layout, encoder: &Encoder) -> Vec<String> {

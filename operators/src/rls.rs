@@ -85,7 +85,14 @@ impl Learner for Rls {
         note.clone_from(&scratch.guesses);
     }
 
-    fn recall(&self, model: &mut linear::Rls, row: Row, note: &[f64], scratch: &mut Scratch, answers: &mut [Vec<f64>]) -> usize {
+    fn recall(
+        &self,
+        model: &mut linear::Rls,
+        row: Row,
+        note: &[f64],
+        scratch: &mut Scratch,
+        answers: &mut [Vec<f64>],
+    ) -> usize {
         note.clone_into(&mut scratch.guesses);
         if note.is_empty() { self.predict(model, row, scratch, answers) } else { 0 }
     }

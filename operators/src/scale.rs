@@ -16,6 +16,9 @@ pub(crate) struct Keys {
     #[serde_inline_default(5.0)]
     #[schemars(extend("exclusiveMinimum" = 0))]
     limit: f64,
+    /// Use a moving mean and deviation over about this many rows. They keep moving when the node is frozen.
+    #[schemars(range(min = 2))]
+    memory: Option<u64>,
 }
 
 impl Config for Keys {
@@ -35,17 +38,23 @@ input = "data.*"
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Scale {
     limit: f64,
+    memory: Option<u64>,
     values: usize,
 }
 
 impl Scale {
     /// The square of a larger value would overflow the variance for good.
     const ABSURD: f64 = 1e100;
+    /// A value counts as at most so many deviations away, or one fault would flatten all later values.
+    const WILD: f64 = 300.0;
 
     #[inline]
     fn scaled(&self, value: f64, moments: &mut Moments, frozen: bool) -> f64 {
-        if !frozen && value.abs() < Self::ABSURD {
-            moments.add(value);
+        if (!frozen || self.memory.is_some()) && value.abs() < Self::ABSURD {
+            self.memory.into_iter().for_each(|memory| moments.fade(memory as f64 - 1.0));
+            let (deviation, reach) = (value - moments.mean(), Self::WILD * Self::WILD * moments.variance());
+            let is_wild = deviation * deviation > reach && reach > 0.0 && moments.count() > 10.0;
+            moments.add(if is_wild { moments.mean() + reach.sqrt().copysign(deviation) } else { value });
         }
         let deviation = value - moments.mean();
         if deviation == 0.0 { 0.0 } else { (deviation / moments.variance().sqrt()).clamp(-self.limit, self.limit) }
@@ -65,7 +74,7 @@ impl Operator for Scale {
 
     fn build(keys: &Keys, context: &Context) -> Result<Self> {
         let scaled = context.inputs.iter().filter(|input| input.kind != Type::Symbol);
-        Ok(Self { limit: keys.limit, values: scaled.map(|input| input.width).sum() })
+        Ok(Self { limit: keys.limit, memory: keys.memory, values: scaled.map(|input| input.width).sum() })
     }
 
     fn start(&self) -> Vec<Moments> {

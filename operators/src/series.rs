@@ -61,7 +61,10 @@ impl Source for Series {
     fn pull(&mut self, pull: Pull) -> Result<Option<usize>> {
         let (draws, system) = &mut self.0;
         Ok(draws.take(pull.limit, |_, random| {
-            pull.outputs.iter_mut().zip(system.next(random)).for_each(|(output, value)| output.numbers_mut().push(value));
+            pull.outputs
+                .iter_mut()
+                .zip(system.next(random))
+                .for_each(|(output, value)| output.numbers_mut().push(value));
             pull.meter.row(100);
         }))
     }

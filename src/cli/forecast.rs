@@ -6,7 +6,13 @@ use crate::report::wrapped;
 use crate::{Pipeline, Registry, Result};
 use std::path::Path;
 
-pub(super) fn forecast(request: &Request, print_pipeline: bool, settings: Settings, options: &run::Options, registry: Registry) -> Result<()> {
+pub(super) fn forecast(
+    request: &Request,
+    print_pipeline: bool,
+    settings: Settings,
+    options: &run::Options,
+    registry: Registry,
+) -> Result<()> {
     let draft = forecast::draft(request, &settings.assignments)?;
     if !options.quiet {
         draft.choices.iter().for_each(|choice| say(&wrapped(choice, 2)));

@@ -38,7 +38,7 @@ enum Command {
     /// Forecast a column of a table, with no pipeline file.
     Forecast {
         #[command(flatten)]
-        request: crate::forecast::Request,
+        request: Box<crate::forecast::Request>,
         /// Print the pipeline, to edit and run, in place of running it.
         #[arg(long)]
         print_pipeline: bool,

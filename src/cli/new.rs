@@ -45,7 +45,10 @@ pub(super) fn write(name: &str) -> Result<()> {
         written.map_err(|error| Error::fault(format!("cannot write `{path}`: {error}")))?;
         say(&format!("wrote {path}"));
     }
-    let needed = EXAMPLES.iter().map(|example| example.0).filter(|other| *other != name && text.contains(&format!("{other}.toml")));
+    let needed = EXAMPLES
+        .iter()
+        .map(|example| example.0)
+        .filter(|other| *other != name && text.contains(&format!("{other}.toml")));
     let commands: Vec<_> = needed.chain([name]).map(|name| format!("`resflow run {name}.toml`")).collect();
     say(&format!("run it with {}", commands.join(" and then ")));
     Ok(())

@@ -52,7 +52,10 @@ type Steps = std::ops::RangeInclusive<u32>;
 fn steps(text: &str) -> Result<Steps, &'static str> {
     let (first, last) = text.split_once("..").unwrap_or((text, text));
     let range = first.trim().parse().and_then(|first| Ok(first..=last.trim().parse()?));
-    range.ok().filter(|range| (1..=1000).contains(&range.size_hint().0)).ok_or("expected a whole number, or a range of up to 1000 such as `1..24`")
+    range
+        .ok()
+        .filter(|range| (1..=1000).contains(&range.size_hint().0))
+        .ok_or("expected a whole number, or a range of up to 1000 such as `1..24`")
 }
 
 impl Request {
@@ -86,7 +89,11 @@ pub(crate) fn draft(request: &Request, assignments: &[(String, String)]) -> Resu
     let key = request.by.as_deref().map(|name| probe.find(name)).transpose()?;
     if let Some(name) = targets.iter().find(|name| !matches!(probe.kind(name), Type::Number | Type::Symbol)) {
         let help = format!("if it holds classes, add `--types {name}=symbol`");
-        return Err(Error::new(ErrorKind::Invalid, format!("`{name}` is a {}, which cannot be forecast", probe.kind(name)), Some(help)));
+        return Err(Error::new(
+            ErrorKind::Invalid,
+            format!("`{name}` is a {}, which cannot be forecast", probe.kind(name)),
+            Some(help),
+        ));
     }
     let timing = Timing::find(&probe, key, &left_out)?;
     let is_name = |column: &Column| matches!(column, Column::Symbols(symbols) if symbols.iter().collect::<std::collections::HashSet<_>>().len() > MOST_SYMBOLS);
@@ -104,39 +111,73 @@ pub(crate) fn draft(request: &Request, assignments: &[(String, String)]) -> Resu
     if let Some(step) = timing.step {
         let carried: indexmap::IndexSet<_> = targets.iter().chain(&inputs).chain(&known).map(within("data")).collect();
         let [time, clock] = [timing.time, timing.clock].map(|name| list(name.iter().map(within("data"))));
-        let keys = [("type", list(["fill_gaps"])), ("input", list(carried)), ("time", time), ("clock", clock), ("step", list([step.to_string()]))];
+        let keys = [
+            ("type", list(["fill_gaps"])),
+            ("input", list(carried)),
+            ("time", time),
+            ("clock", clock),
+            ("step", list([step.to_string()])),
+        ];
         text += &node("steps", keys);
     }
     let (time, cycles, seasons) = (list(timing.time.iter().map(within(stream))), timing.cycles(), timing.seasons());
     let mut features: Vec<_> = inputs.iter().map(within(stream)).collect();
     if !cycles.is_empty() {
-        text += &node("calendar", [("type", list(["calendar"])), ("input", time.clone()), ("cycles", list(cycles.clone()))]);
+        text += &node(
+            "calendar",
+            [("type", list(["calendar"])), ("input", time.clone()), ("cycles", list(cycles.clone()))],
+        );
         features.push("calendar".to_owned());
     }
     let has_numbers = targets.iter().any(|name| probe.kind(name) == Type::Number);
-    text += &node("forecast", [
-        ("type", list(["forecaster"])),
-        ("input", list(features)),
-        ("target", list(targets.iter().map(within(stream)))),
-        ("known", list(known.iter().map(within(stream)))),
-        ("horizon", list(horizons)),
-        ("time", time.clone().filter(|_| timing.step.is_some())),
-        ("seasons", list(seasons.clone())),
-        ("interval", has_numbers.then(|| request.interval.into())),
-    ]);
+    text += &node(
+        "forecast",
+        [
+            ("type", list(["forecaster"])),
+            ("input", list(features)),
+            ("target", list(targets.iter().map(within(stream)))),
+            ("known", list(known.iter().map(within(stream)))),
+            ("horizon", list(horizons)),
+            ("time", time.clone().filter(|_| timing.step.is_some())),
+            ("seasons", list(seasons.clone())),
+            ("interval", has_numbers.then(|| request.interval.into())),
+        ],
+    );
     if let Some(path) = &request.output {
         let key = key.map(|key| if timing.step.is_some() { "steps.key".to_owned() } else { format!("data.{key}") });
-        let columns = key.into_iter().chain(timing.time.iter().chain(&targets).map(within(stream))).chain(["forecast.*".to_owned()]);
-        text += &node("out", [("type", list(["write"])), ("input", list(columns)), ("path", list([&*path.to_string_lossy()]))]);
+        let columns = key
+            .into_iter()
+            .chain(timing.time.iter().chain(&targets).map(within(stream)))
+            .chain(["forecast.*".to_owned()]);
+        text += &node(
+            "out",
+            [("type", list(["write"])), ("input", list(columns)), ("path", list([&*path.to_string_lossy()]))],
+        );
     }
 
     let listed = |items: Vec<String>| if items.is_empty() { "none".to_owned() } else { some_of(items, 20) };
-    let used = |name: &&str| [&targets, &inputs, &known].iter().any(|names| names.contains(name)) || [timing.time, timing.clock, key].contains(&Some(name));
-    let unused: Vec<_> = probe.columns.keys().map(String::as_str).filter(|name| !used(name)).map(str::to_owned).collect();
+    let used = |name: &&str| {
+        [&targets, &inputs, &known].iter().any(|names| names.contains(name))
+            || [timing.time, timing.clock, key].contains(&Some(name))
+    };
+    let unused: Vec<_> =
+        probe.columns.keys().map(String::as_str).filter(|name| !used(name)).map(str::to_owned).collect();
     let mut choices = vec![
         format!("time: {timing}"),
-        format!("seasons: {}; others are looked for as the rows come", listed(seasons.iter().map(|rows| format!("{rows} steps")).collect())),
-        format!("inputs: {}", listed(inputs.iter().map(|name| name.to_string()).chain(cycles.iter().map(|cycle| format!("time of {cycle}"))).collect())),
+        format!(
+            "seasons: {}; others are looked for as the rows come",
+            listed(seasons.iter().map(|rows| format!("{rows} steps")).collect())
+        ),
+        format!(
+            "inputs: {}",
+            listed(
+                inputs
+                    .iter()
+                    .map(|name| name.to_string())
+                    .chain(cycles.iter().map(|cycle| format!("time of {cycle}")))
+                    .collect()
+            )
+        ),
     ];
     choices.extend((!unused.is_empty()).then(|| format!("left out: {}", listed(unused))));
     choices.push(String::new());
@@ -147,15 +188,21 @@ pub(crate) fn draft(request: &Request, assignments: &[(String, String)]) -> Resu
 pub(crate) fn table(request: &Request, summary: &Summary) -> String {
     let (horizons, mut rows) = (request.horizons(), Vec::new());
     for (index, score) in summary.scores.values().enumerate() {
-        let (target, horizon) = (&request.target[index % request.target.len()], horizons.get(index / request.target.len()));
+        let (target, horizon) =
+            (&request.target[index % request.target.len()], horizons.get(index / request.target.len()));
         for forecast in &score.forecasts {
-            let [lower, upper] = [0, 1].map(|end| forecast.interval.map(|ends| SymbolText::Number(ends[end]).symbol()).unwrap_or_default());
+            let [lower, upper] = [0, 1]
+                .map(|end| forecast.interval.map(|ends| SymbolText::Number(ends[end]).symbol()).unwrap_or_default());
             let horizon = horizon.map(u32::to_string).unwrap_or_default();
-            rows.push([&*forecast.key, target, &horizon, &forecast.due, &forecast.prediction.symbol(), &lower, &upper].map(str::to_owned));
+            rows.push(
+                [&*forecast.key, target, &horizon, &forecast.due, &forecast.prediction.symbol(), &lower, &upper]
+                    .map(str::to_owned),
+            );
         }
     }
     rows.sort_by(|a, b| a[0].cmp(&b[0]));
-    let header = [request.by.as_deref().unwrap_or(""), "target", "horizon", "for", "forecast", "lower", "upper"].map(str::to_owned);
+    let header = [request.by.as_deref().unwrap_or(""), "target", "horizon", "for", "forecast", "lower", "upper"]
+        .map(str::to_owned);
     let mut text = String::new();
     for row in [header].iter().chain(&rows) {
         for cell in &row[usize::from(request.by.is_none())..] {

@@ -16,13 +16,16 @@ pub(super) struct Probe {
 /// The node that reads the table from `path`.
 pub(super) fn reader(request: &Request, path: &Path) -> String {
     let types: toml::Table = request.types.iter().map(|(name, kind)| (name.clone(), kind.as_str().into())).collect();
-    node("data", [
-        ("type", list(["read"])),
-        ("path", list([&*path.to_string_lossy()])),
-        ("types", (!types.is_empty()).then(|| types.into())),
-        ("missing", list(request.missing.clone())),
-        ("by", list(request.by.clone())),
-    ])
+    node(
+        "data",
+        [
+            ("type", list(["read"])),
+            ("path", list([&*path.to_string_lossy()])),
+            ("types", (!types.is_empty()).then(|| types.into())),
+            ("missing", list(request.missing.clone())),
+            ("by", list(request.by.clone())),
+        ],
+    )
 }
 
 /// The whole lines that have arrived on standard input, in a file. They stay there to be read.
@@ -31,7 +34,11 @@ fn peek() -> Result<tempfile::NamedTempFile> {
     let lines = &arrived[..arrived.iter().rposition(|&byte| byte == b'\n').map_or(0, |end| end + 1)];
     if lines.iter().filter(|&&byte| byte == b'\n').count() < 3 {
         let help = "start the feed with some history, as `tail -n +1 -f` does; or run what `--print-pipeline` makes of a sample";
-        return Err(Error::new(ErrorKind::Invalid, "standard input must begin with a few rows of text at once", Some(help.to_owned())));
+        return Err(Error::new(
+            ErrorKind::Invalid,
+            "standard input must begin with a few rows of text at once",
+            Some(help.to_owned()),
+        ));
     }
     tempfile::NamedTempFile::new().and_then(|file| std::fs::write(&file, lines).map(|()| file)).map_err(Error::fault)
 }
@@ -39,14 +46,17 @@ fn peek() -> Result<tempfile::NamedTempFile> {
 impl Probe {
     pub(super) fn new(request: &Request, assignments: &[(String, String)]) -> Result<Self> {
         if request.data.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir()) {
-            let message = format!("`{}` can be read only once; pass it as standard input, with `-`", request.data.display());
+            let message =
+                format!("`{}` can be read only once; pass it as standard input, with `-`", request.data.display());
             return Err(Error::invalid(message));
         }
         let copy = (request.data == Path::new("-")).then(peek).transpose()?;
         let own: Vec<_> = assignments.iter().filter(|assignment| assignment.0.starts_with("data.")).cloned().collect();
         let text = reader(request, copy.as_ref().map_or(&request.data, |copy| copy.path()));
-        let plan = Pipeline::from_text(&text).named("the forecast's pipeline").set_all(&own).collect("data.*").plan()?;
-        let fields = plan.nodes[0].shape.outputs.iter().filter(|field| field.listing != Listing::Extra).cloned().collect();
+        let plan =
+            Pipeline::from_text(&text).named("the forecast's pipeline").set_all(&own).collect("data.*").plan()?;
+        let fields =
+            plan.nodes[0].shape.outputs.iter().filter(|field| field.listing != Listing::Extra).cloned().collect();
         Ok(Self { fields, columns: plan.start()?.advance(ROWS)? })
     }
 

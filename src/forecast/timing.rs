@@ -21,7 +21,8 @@ struct Pairs(Vec<(i64, i64)>);
 impl Pairs {
     fn of(probe: &Probe, key: Option<&str>, Timing { time, clock, .. }: Timing) -> Self {
         let (dates, mut latest) = (time.map_or(&[][..], |time| probe.columns[time].times()), IndexMap::new());
-        let times = (0..dates.len()).map(|row| (row, clock.map_or(dates[row], |clock| at_clock(dates[row], &probe.columns[clock], row))));
+        let times = (0..dates.len())
+            .map(|row| (row, clock.map_or(dates[row], |clock| at_clock(dates[row], &probe.columns[clock], row))));
         let pair = |(row, time)| Some((latest.insert(key.map(|key| probe.columns[key].symbol(row)), time)?, time));
         Self(times.filter(|own| own.1 != MISSING_TIME).filter_map(pair).collect())
     }
@@ -38,7 +39,9 @@ impl Pairs {
         let near = steps.iter().filter(|step| (step.days() / median.days() - 1.0).abs() < 0.2).count();
         let step = match median {
             TimeStep::Micros(micros) if 2 * steps.iter().filter(|&&step| step == median).count() <= steps.len() => {
-                let unit = [3_600_000_000, 60_000_000, 1_000_000, 1000, 1].into_iter().find(|unit| micros >= unit * 9 / 10 && (micros + unit / 20) % unit <= unit / 10);
+                let unit = [3_600_000_000, 60_000_000, 1_000_000, 1000, 1]
+                    .into_iter()
+                    .find(|unit| micros >= unit * 9 / 10 && (micros + unit / 20) % unit <= unit / 10);
                 TimeStep::Micros(unit.map_or(micros, |unit| (micros + unit / 2) / unit * unit))
             }
             _ => median,
@@ -58,18 +61,28 @@ impl<'a> Timing<'a> {
                 let timing = Self { time: Some(time), clock, step: None };
                 let pairs = Pairs::of(probe, key, timing);
                 // A clock must do more than break ties, as the number of a series would.
-                let is_clock = |step: TimeStep| pairs.share(|micros| micros as f64 <= 1.2 * 86_400e6 * step.days()) > 0.9;
+                let is_clock =
+                    |step: TimeStep| pairs.share(|micros| micros as f64 <= 1.2 * 86_400e6 * step.days()) > 0.9;
                 let has_all = 2 * pairs.0.len() >= Pairs::of(probe, key, Self { clock: None, ..timing }).0.len();
-                if pairs.share(|micros| micros > 0) > 0.9 && has_all && clock.is_none_or(|_| pairs.step().is_some_and(is_clock)) {
+                if pairs.share(|micros| micros > 0) > 0.9
+                    && has_all
+                    && clock.is_none_or(|_| pairs.step().is_some_and(is_clock))
+                {
                     let goes_back = pairs.share(|micros| micros < -3_600_000_000) > 0.0;
-                    return if goes_back { Err(unordered(time, "go back in places")) } else { Ok(Self { step: pairs.step(), ..timing }) };
+                    return if goes_back {
+                        Err(unordered(time, "go back in places"))
+                    } else {
+                        Ok(Self { step: pairs.step(), ..timing })
+                    };
                 }
             }
         }
         let Some(time) = times().next() else { return Ok(Self::default()) };
         match Pairs::of(probe, key, Self { time: Some(time), ..Self::default() }) {
             pairs if pairs.0.is_empty() => Ok(Self::default()),
-            pairs if pairs.share(|micros| micros < 0) > 0.9 => Err(unordered(time, "run from the newest to the oldest")),
+            pairs if pairs.share(|micros| micros < 0) > 0.9 => {
+                Err(unordered(time, "run from the newest to the oldest"))
+            }
             _ => Err(unordered(time, "repeat or go back")),
         }
     }
@@ -77,7 +90,11 @@ impl<'a> Timing<'a> {
     /// The cycles of the calendar that have at least four steps.
     pub(super) fn cycles(&self) -> Vec<&'static str> {
         let days = self.time.map_or(f64::INFINITY, |_| self.step.map_or(0.0, TimeStep::days));
-        [("day", 1.0), ("week", 7.0), ("year", 366.0)].into_iter().filter(|cycle| 4.0 * days <= cycle.1).map(|cycle| cycle.0).collect()
+        [("day", 1.0), ("week", 7.0), ("year", 366.0)]
+            .into_iter()
+            .filter(|cycle| 4.0 * days <= cycle.1)
+            .map(|cycle| cycle.0)
+            .collect()
     }
 
     /// The two shortest of hour, day, week and year that are a whole number of steps, in steps.
@@ -89,12 +106,18 @@ impl<'a> Timing<'a> {
             _ => &[1.0, 7.0, 364.0][..],
         };
         let steps = self.step.iter().flat_map(|step| lengths.iter().map(|days| days / step.days()));
-        steps.filter(|steps| (steps - steps.round()).abs() < 1e-6 && (1.5..1e5).contains(steps)).map(|steps| steps.round() as u32).take(2).collect()
+        steps
+            .filter(|steps| (steps - steps.round()).abs() < 1e-6 && (1.5..1e5).contains(steps))
+            .map(|steps| steps.round() as u32)
+            .take(2)
+            .collect()
     }
 }
 
 fn unordered(time: &str, how: &str) -> Error {
-    let help = format!("sort the rows from the oldest on; for several series, name their column with `--by`; to take the rows as they come, add `--exclude {time}`");
+    let help = format!(
+        "sort the rows from the oldest on; for several series, name their column with `--by`; to take the rows as they come, add `--exclude {time}`"
+    );
     Error::new(ErrorKind::Invalid, format!("the times in `{time}` {how}"), Some(help))
 }
 

@@ -118,7 +118,10 @@ impl Common {
             },
             delay: self.delay.as_ref().map_or(0, |delay| delay.0),
             warmup: self.warmup.unwrap_or(0),
-            train: self.train.as_ref().map(|train| if let TrainKey::Rows(rows) = train { Train::First(*rows) } else { Train::Marked }),
+            train: self
+                .train
+                .as_ref()
+                .map(|train| if let TrainKey::Rows(rows) = train { Train::First(*rows) } else { Train::Marked }),
             folds: self.folds,
             interval: self.interval,
             timed: self.time.is_some(),
@@ -156,6 +159,8 @@ pub(crate) fn is_inherited(key: &str, value: &Json, entry: Option<&Entry>) -> bo
         // Pooling a reservoir or a lag would mix the keys' rows, so a pooled module pools only what it learns.
         "by" if *value == false => entry.is_none_or(|entry| entry.learns),
         "by" | "expire" | "max_keys" | "exclude" => true,
-        _ => (LEARNING.contains(&key) || SCORING.contains(&key)) && entry.is_none_or(|entry| entry.role == Role::Learner),
+        _ => {
+            (LEARNING.contains(&key) || SCORING.contains(&key)) && entry.is_none_or(|entry| entry.role == Role::Learner)
+        }
     }
 }

@@ -52,7 +52,8 @@ impl Document {
             // What follows a fault on its line is mostly the parser finding its way back.
             if lines.insert(text.bytes().take(bytes.start).filter(|&byte| byte == b'\n').count()) {
                 let is_word = text.get(bytes.clone()).is_some_and(|word| word.starts_with(char::is_alphabetic));
-                let help = (is_word && error.message().starts_with("invalid")).then(|| "a text needs quotes".to_owned());
+                let help =
+                    (is_word && error.message().starts_with("invalid")).then(|| "a text needs quotes".to_owned());
                 findings.report(Span { file: whole.file, bytes }.problem(error.message()).help(help));
             }
         }

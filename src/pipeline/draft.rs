@@ -118,7 +118,8 @@ impl Draft {
     pub(crate) fn new(name: String, written: Written, body: Body, findings: &Findings) -> Self {
         let wires = |key| Wire::all(&written.table, key, findings);
         let (inputs, excluded, targets, by) = (wires("input"), wires("exclude"), wires("target"), wires("by").pop());
-        let is_learner = matches!(&body, Body::Operator { entry, .. } if entry.role == resflow_operators::Role::Learner);
+        let is_learner =
+            matches!(&body, Body::Operator { entry, .. } if entry.role == resflow_operators::Role::Learner);
         let (known, time) = if is_learner { (wires("known"), wires("time").pop()) } else { Default::default() };
         let (common, settings, named) = (Common::default(), Map::new(), Vec::new());
         Self {
@@ -153,7 +154,15 @@ impl Draft {
     /// Every reference to another node.
     pub(crate) fn wires(&self) -> impl Iterator<Item = &Wire> {
         let by = self.by.iter().filter(|_| !self.is_source());
-        self.inputs.iter().chain(&self.named).chain(&self.targets).chain(&self.excluded).chain(&self.known).chain(&self.marks).chain(&self.time).chain(by)
+        self.inputs
+            .iter()
+            .chain(&self.named)
+            .chain(&self.targets)
+            .chain(&self.excluded)
+            .chain(&self.known)
+            .chain(&self.marks)
+            .chain(&self.time)
+            .chain(by)
     }
 }
 

@@ -182,7 +182,8 @@ impl<'a> Expansion<'a> {
                 written.table.entry(key.clone()).or_insert(given.clone());
             }
         }
-        let (owner, mut checked, mut inner) = (format!("`{}`", kind.string), self.common(&written, entry), scope.clone());
+        let (owner, mut checked, mut inner) =
+            (format!("`{}`", kind.string), self.common(&written, entry), scope.clone());
         let kind_name = if entry.is_none() && kind.string.contains('.') {
             self.findings.path(&kind.whole_span(), &kind.string).display().to_string()
         } else {
@@ -193,7 +194,9 @@ impl<'a> Expansion<'a> {
             loading::fill_in(&loaded, &mut written.table);
             inner.loaded = Some(loaded);
             checked = checked.map(|(_, mut keys)| {
-                let stored = common::STORED.iter().filter_map(|&key| Some((key.to_owned(), written.table.get(key)?.1.to_json())));
+                let stored = common::STORED
+                    .iter()
+                    .filter_map(|&key| Some((key.to_owned(), written.table.get(key)?.1.to_json())));
                 keys.extend(stored);
                 (serde_json::from_value(keys.clone().into()).unwrap_or_default(), keys)
             });
@@ -220,7 +223,12 @@ impl<'a> Expansion<'a> {
         }
         if copies > 1 {
             let span = written.span_of("copies").clone();
-            let mut draft = Draft::new(name.to_owned(), Written { span: span.clone(), table: Table::new() }, Body::Ensemble, &self.findings);
+            let mut draft = Draft::new(
+                name.to_owned(),
+                Written { span: span.clone(), table: Table::new() },
+                Body::Ensemble,
+                &self.findings,
+            );
             draft.inputs = (1..=copies).map(|copy| Wire::within(name, &copy.to_string(), &span)).collect();
             self.add(draft);
         }
@@ -232,7 +240,9 @@ impl<'a> Expansion<'a> {
 
     fn common(&mut self, written: &Written, entry: Option<&Entry>) -> Option<(Common, Map<String, Json>)> {
         let mut table = written.table.clone();
-        table.retain(|key, _| common::keys_of(entry).any(|own| own == key) || entry.is_none() && ["id", "wait"].contains(&key.as_str()));
+        table.retain(|key, _| {
+            common::keys_of(entry).any(|own| own == key) || entry.is_none() && ["id", "wait"].contains(&key.as_str())
+        });
         let keys = self.check(&common::SCHEMA, &table, "this node", &written.span)?;
         Some((serde_json::from_value(keys.clone().into()).unwrap_or_default(), keys))
     }

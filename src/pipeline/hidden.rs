@@ -19,7 +19,8 @@ impl Planner<'_> {
         parents: impl Fn(usize) -> Vec<(ColumnId, isize)>,
     ) -> usize {
         let (index, first) = (self.nodes.len(), &self.nodes[node.inputs[0].node]);
-        let lineage = (0..node.shape.outputs.len()).map(|column| self.derive(ColumnId { node: index, column }, &parents(column), 0));
+        let lineage = (0..node.shape.outputs.len())
+            .map(|column| self.derive(ColumnId { node: index, column }, &parents(column), 0));
         self.nodes.push(PlannedNode { stream: first.stream, escort: first.escort, lineage: lineage.collect(), ..node });
         self.makers.push(Maker::Ready(Box::new(work)));
         index
@@ -41,21 +42,33 @@ impl Planner<'_> {
         let id = ColumnId { node: source, column: self.own_column(&name, &outputs, &wire)? };
         self.nodes[source].shape.outputs[id.column].listing = Listing::Extra;
         let (inputs, wait) = (Vec::from_iter([id].into_iter().chain(key)), wait.unwrap_or(WAIT));
-        let shape = Shape { memory: 200.0 * wait as f64, ..Shape::new([Field::new("row", Type::Number), Field::new("key", Type::Symbol)]) };
-        let node = PlannedNode { name: format!("{name}/(id)"), kind: "id", inputs, shape, written, ..PlannedNode::default() };
+        let shape = Shape {
+            memory: 200.0 * wait as f64,
+            ..Shape::new([Field::new("row", Type::Number), Field::new("key", Type::Symbol)])
+        };
+        let node =
+            PlannedNode { name: format!("{name}/(id)"), kind: "id", inputs, shape, written, ..PlannedNode::default() };
         let node = self.add_hidden(node, MatchIds::new(wait), |_| Vec::new());
         let escort = &mut self.nodes[source].escort;
-        (escort.label_rows, escort.key) = (Some((ColumnId { node, column: 0 }, wait)), key.map(|_| ColumnId { node, column: 1 }));
+        (escort.label_rows, escort.key) =
+            (Some((ColumnId { node, column: 0 }, wait)), key.map(|_| ColumnId { node, column: 1 }));
         Some(())
     }
 
     /// The columns of `known` as they are in the predicted row, for each horizon in turn.
-    pub(crate) fn lead(&mut self, draft: &Draft, known: &[Selected], horizons: &[usize], key: Option<ColumnId>) -> Vec<Selected> {
+    pub(crate) fn lead(
+        &mut self,
+        draft: &Draft,
+        known: &[Selected],
+        horizons: &[usize],
+        key: Option<ColumnId>,
+    ) -> Vec<Selected> {
         let fields = self.fields(known);
         let outputs = horizons.iter().flat_map(|horizon| {
             fields.iter().map(move |field| Field { name: format!("{}@{horizon}", field.name), ..field.clone() })
         });
-        let (name, inputs) = (format!("{}/(known)", draft.name), known.iter().map(|column| column.id).chain(key).collect());
+        let (name, inputs) =
+            (format!("{}/(known)", draft.name), known.iter().map(|column| column.id).chain(key).collect());
         let (shape, written) = (Shape::new(outputs), draft.written.clone());
         let node = PlannedNode { name, kind: "known", inputs, shape, written, ..PlannedNode::default() };
         let parent = |column: usize| vec![(known[column % known.len()].id, -age(horizons[column / known.len()]))];
@@ -75,13 +88,16 @@ impl Planner<'_> {
         let is_own = |node: &PlannedNode| super::name_within(&node.name, &name).is_some();
         if !self.nodes.iter().any(|node| is_own(node) && node.shape.seeded) {
             let help = "put `copies` on a module that holds the reservoir too".to_owned();
-            return self.refuse(written.span.problem("this has no random weights, so its copies would all be the same").help(help));
+            return self.refuse(
+                written.span.problem("this has no random weights, so its copies would all be the same").help(help),
+            );
         } else if self.nodes[first.stream].name.starts_with(&format!("{name}/")) {
             return self.refuse(written.span.problem("this changes the rows, so its copies cannot be averaged"));
         }
         let (outputs, lesson) = (first.shape.outputs.clone(), first.lesson.clone());
         let of_each = |column| copies.iter().map(move |&node| ColumnId { node, column });
-        let inputs = copies.iter().flat_map(|&node| (0..outputs.len()).map(move |column| ColumnId { node, column })).collect();
+        let inputs =
+            copies.iter().flat_map(|&node| (0..outputs.len()).map(move |column| ColumnId { node, column })).collect();
         let (shape, written) = (Shape::new(outputs.clone()), Written { span: written.span, ..Written::default() });
         let node = PlannedNode { name, kind: "copies", inputs, shape, written, lesson, ..PlannedNode::default() };
         Some(self.add_hidden(node, Average::new(&outputs), |column| of_each(column).map(|id| (id, 0)).collect()))
@@ -90,8 +106,10 @@ impl Planner<'_> {
     /// The lineage of a column that is computed from `parents`, with random weights of the fingerprint `own`.
     pub(crate) fn derive(&self, id: ColumnId, parents: &[(ColumnId, isize)], own: u64) -> Lineage {
         let mut lineage = Lineage::new(id, parents.iter().map(|&(parent, age)| (self.lineage(parent), age)));
-        let upstream = parents.iter().map(|parent| self.lineage(parent.0).fingerprint).filter(|&fingerprint| fingerprint != 0);
-        lineage.fingerprint = upstream.fold(own, |all, next| xxhash_rust::xxh3::xxh3_64_with_seed(&next.to_le_bytes(), all));
+        let upstream =
+            parents.iter().map(|parent| self.lineage(parent.0).fingerprint).filter(|&fingerprint| fingerprint != 0);
+        lineage.fingerprint =
+            upstream.fold(own, |all, next| xxhash_rust::xxh3::xxh3_64_with_seed(&next.to_le_bytes(), all));
         lineage
     }
 }

@@ -100,8 +100,16 @@ pub(crate) fn check(
             return refuse(key, format!("the model's {key} was {}, but here it is {}", listed(stored), listed(given)));
         }
     }
-    let lessons = |protocol: &Protocol| [("horizon", format!("{:?}", protocol.horizons)), ("change", format!("{:?}", protocol.change)), ("known", protocol.known.to_string())];
-    if let Some(((key, _), _)) = lessons(&stored.protocol).into_iter().zip(lessons(&context.protocol)).find(|pair| pair.0 != pair.1) {
+    let lessons = |protocol: &Protocol| {
+        [
+            ("horizon", format!("{:?}", protocol.horizons)),
+            ("change", format!("{:?}", protocol.change)),
+            ("known", protocol.known.to_string()),
+        ]
+    };
+    if let Some(((key, _), _)) =
+        lessons(&stored.protocol).into_iter().zip(lessons(&context.protocol)).find(|pair| pair.0 != pair.1)
+    {
         return refuse(key, format!("the model was learned with another `{key}`"));
     }
     let differs = stored.upstream.iter().zip(upstream).position(|(stored, given)| stored != given);

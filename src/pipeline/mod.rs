@@ -30,9 +30,9 @@ pub(crate) use draft::name_within;
 pub(crate) use expand::MARKS;
 pub(crate) use expectation::Expectation;
 pub(crate) use files::identity;
-pub(crate) use wiring::find_field;
 pub use plan::Plan;
 pub(crate) use plan::{ColumnId, Maker, PlannedNode, Rollout, Saving, reference};
+pub(crate) use wiring::find_field;
 
 use crate::{Error, Field, Registry, Result, Session, Summary};
 use problem::File;

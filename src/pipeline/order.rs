@@ -61,7 +61,9 @@ impl Expansion<'_> {
         }
         for &index in order.iter().rev() {
             let draft = &self.drafts[index];
-            guards[index].iter_mut().for_each(|guard| guard.unreleased = guard.unreleased.saturating_sub(age(draft.age)));
+            guards[index]
+                .iter_mut()
+                .for_each(|guard| guard.unreleased = guard.unreleased.saturating_sub(age(draft.age)));
             for (wire, upstream) in
                 draft.inputs.iter().chain(&draft.named).filter_map(|wire| Some((wire, self.draft_of(wire)?)))
             {

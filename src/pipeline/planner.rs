@@ -8,7 +8,9 @@ use super::order::Guard;
 use super::plan::{Escort, Lesson};
 use super::problem::{File, Problem};
 use super::wiring::Selected;
-use super::{ColumnId, Maker, Pipeline, Plan, PlannedNode, Rollout, Saving, common, loading, name_within, reference, resolved};
+use super::{
+    ColumnId, Maker, Pipeline, Plan, PlannedNode, Rollout, Saving, common, loading, name_within, reference, resolved,
+};
 use crate::Result;
 use resflow_operators::{Context, KeyLimits, Listing, Origin, Role, Shape, Type, suggest};
 use std::time::Instant;
@@ -54,8 +56,10 @@ pub(crate) fn plan(pipeline: &Pipeline) -> Result<Plan> {
         rollouts: Vec::new(),
         seed,
     };
-    let (sources, others): (Vec<_>, Vec<_>) = order.into_iter().partition(|&index| drafts[index].iter().all(Draft::is_source));
-    let waits: Vec<_> = sources.iter().map(|&index| (index, drafts[index].as_ref().and_then(|draft| draft.common.wait))).collect();
+    let (sources, others): (Vec<_>, Vec<_>) =
+        order.into_iter().partition(|&index| drafts[index].iter().all(Draft::is_source));
+    let waits: Vec<_> =
+        sources.iter().map(|&index| (index, drafts[index].as_ref().and_then(|draft| draft.common.wait))).collect();
     let mut add_all = |planner: &mut Planner, order: Vec<usize>| {
         for index in order {
             let draft = drafts[index].take().expect("each draft is ordered once");
@@ -147,12 +151,14 @@ impl Planner<'_> {
             return self.refuse(column.span.problem(message).help("choose one with `by`".to_owned()));
         }
         if let Some(by) = by.first().filter(|_| escort.label_rows.is_some()) {
-            return self.refuse(by.span.problem("with `id`, `by` belongs on the source, so that each label finds its key"));
+            return self
+                .refuse(by.span.problem("with `id`, `by` belongs on the source, so that each label finds its key"));
         } else if draft.by.is_some() {
             let most = draft.common.max_keys.unwrap_or(KeyLimits::default().most);
             (escort.key, escort.limits) = (by.first().map(|by| by.id), KeyLimits { expire: draft.common.expire, most });
         }
-        let lesson = if role == Some(Role::Learner) { Some(self.lesson(draft, &mut inputs, &targets, escort)?) } else { None };
+        let lesson =
+            if role == Some(Role::Learner) { Some(self.lesson(draft, &mut inputs, &targets, escort)?) } else { None };
         Some(Wired { inputs, targets, escort, lesson })
     }
 
@@ -232,14 +238,17 @@ impl Planner<'_> {
         if role == Role::Sink || shape.ignores_keys && !shape.new_stream {
             escorting = Escort::default().attach(&mut context).collect();
         } else if shape.new_stream && escort.label_rows.is_some() {
-            return self.refuse(draft.written.span.problem("a stream with `id` must keep its rows, or the labels would be lost"));
+            return self.refuse(
+                draft.written.span.problem("a stream with `id` must keep its rows, or the labels would be lost"),
+            );
         }
         let extras = lesson.iter().flat_map(|lesson| lesson.marks.into_iter().chain(lesson.time));
         let given = inputs.iter().chain(&targets).map(|column| column.id).chain(extras).chain(escorting).collect();
         if let Some(by) = draft.by.as_ref().filter(|_| role == Role::Source) {
             escort.key = Some(ColumnId { node: index, column: self.own_column(&draft.name, &shape.outputs, by)? });
         } else if shape.new_stream {
-            escort.key = (context.keyed && !context.pooled).then(|| ColumnId { node: index, column: shape.outputs.len() - 1 });
+            escort.key =
+                (context.keyed && !context.pooled).then(|| ColumnId { node: index, column: shape.outputs.len() - 1 });
         }
 
         let own_weights = || {
@@ -259,7 +268,8 @@ impl Planner<'_> {
                 Origin::Inputs(some) => some.iter().map(|&input| &inputs[input]).collect(),
                 Origin::All | Origin::Label => inputs.iter().collect(),
             };
-            let released = if field.origin == Origin::Label { context.protocol.delay } else { context.protocol.unreleased() };
+            let released =
+                if field.origin == Origin::Label { context.protocol.delay } else { context.protocol.unreleased() };
             let parents = parents.iter().map(|input| (input.id, age(input.age.saturating_add(draft.age))));
             let parents: Vec<_> = parents.chain(targets.iter().map(|target| (target.id, age(released)))).collect();
             match self.derive(ColumnId { node: index, column }, &parents, fingerprint) {

@@ -80,7 +80,10 @@ pub(crate) fn check_keys(
             None => {
                 let Some(default) = schema_of_key.get("default").filter(|json| !json.is_null()) else { continue };
                 let path = default.as_str().filter(|_| schema_of_key["format"] == "output-path");
-                checked.insert(key.clone(), path.map_or(default.clone(), |path| paths(findings, owner.1, path, true).into()));
+                checked.insert(
+                    key.clone(),
+                    path.map_or(default.clone(), |path| paths(findings, owner.1, path, true).into()),
+                );
             }
         }
     }

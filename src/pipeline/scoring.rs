@@ -26,10 +26,14 @@ impl Planner<'_> {
 
     /// Refuses the first of `keys` that a unit sets to no effect.
     fn refuse_idle(&mut self, unit: &Unit, keys: &[&str], lacking: &str) -> Option<()> {
-        let own = self.graph.pipeline.registry.get(&unit.kind).map(|entry| (entry.schema)().to_value()).unwrap_or_default();
-        let is_own = |key: &str| unit.keys.contains_key(key) || schema::properties(&own).any(|property| property.0 == key);
+        let own =
+            self.graph.pipeline.registry.get(&unit.kind).map(|entry| (entry.schema)().to_value()).unwrap_or_default();
+        let is_own =
+            |key: &str| unit.keys.contains_key(key) || schema::properties(&own).any(|property| property.0 == key);
         match keys.iter().find(|&&key| unit.written.table.contains_key(key) && !is_own(key)) {
-            Some(key) => self.refuse(unit.written.span_of(key).problem(format!("`{key}` has no effect without {lacking}"))),
+            Some(key) => {
+                self.refuse(unit.written.span_of(key).problem(format!("`{key}` has no effect without {lacking}")))
+            }
             None => Some(()),
         }
     }
@@ -45,7 +49,8 @@ impl Planner<'_> {
         if !self.nodes.iter().any(|node| node.lesson.is_some() && name_within(&node.name, &unit.name).is_some()) {
             self.refuse_idle(unit, &LEARNING, "a learner")?;
         }
-        let at_unit = |id: ColumnId, name: &str| Selected { id, name: name.to_owned(), span: unit.written.span.clone(), age: 0 };
+        let at_unit =
+            |id: ColumnId, name: &str| Selected { id, name: name.to_owned(), span: unit.written.span.clone(), age: 0 };
         let (own, escort) = (self.nodes[index].lesson.clone(), self.nodes[index].escort);
         let targets = match own.as_ref().filter(|own| unit.targets.is_empty() || own.targets.is_empty()) {
             Some(own) => own.targets.iter().map(|&id| at_unit(id, &self.field(id).name)).collect(),
@@ -69,12 +74,22 @@ impl Planner<'_> {
         let (horizons, outputs) = (&lesson.protocol.horizons, &self.nodes[index].shape.outputs);
         let main = outputs.iter().enumerate().filter(|(_, field)| field.listing == Listing::Main);
         if main.clone().count() != targets.len() * horizons.len() {
-            let each = if horizons.len() > 1 { format!(" at each of {} horizons", horizons.len()) } else { String::new() };
-            let message = format!("`{}` yields {} columns to score, but has {} targets{each}", unit.name, main.count(), targets.len());
+            let each =
+                if horizons.len() > 1 { format!(" at each of {} horizons", horizons.len()) } else { String::new() };
+            let message = format!(
+                "`{}` yields {} columns to score, but has {} targets{each}",
+                unit.name,
+                main.count(),
+                targets.len()
+            );
             return self.refuse(unit.written.span_of("target").problem(message));
         }
         let scored = main.enumerate().map(|(place, (column, field))| {
-            let plain = Prediction { target: place % targets.len(), horizon: horizons[place / targets.len()], ..Prediction::default() };
+            let plain = Prediction {
+                target: place % targets.len(),
+                horizon: horizons[place / targets.len()],
+                ..Prediction::default()
+            };
             (at_unit(ColumnId { node: index, column }, &field.name), field.prediction.unwrap_or(plain))
         });
         let scored: Vec<Scored> = scored.collect();
@@ -87,7 +102,13 @@ impl Planner<'_> {
         unit.common.rollout.map_or(Some(()), |steps| self.add_rollout(unit, steps, &scored, &targets, &lesson))
     }
 
-    fn add_scorer(&mut self, unit: &Unit, (column, prediction): &Scored, targets: &[Selected], lesson: &Lesson) -> Option<()> {
+    fn add_scorer(
+        &mut self,
+        unit: &Unit,
+        (column, prediction): &Scored,
+        targets: &[Selected],
+        lesson: &Lesson,
+    ) -> Option<()> {
         let (target, node) = (&targets[prediction.target], column.id.node);
         self.check_one_stream(&[column, target])?;
         let (kind, mut inputs) = (self.field(target.id).kind, vec![column.id, target.id]);
@@ -116,18 +137,38 @@ impl Planner<'_> {
         let memory_for_a_key = 350.0 + 90.0 * (lesson.protocol.delay + prediction.horizon) as f64;
         let (shape, written) = (Shape { cost: 20.0, memory_for_a_key, ..Shape::default() }, unit.written.clone());
         let (context, settings) = (scoring.context.clone(), unit.common_keys.clone());
-        let settings = settings.into_iter().filter(|(key, _)| ["tolerance", "window"].contains(&key.as_str())).collect();
-        let node = PlannedNode { name, kind: "score", role: Role::Sink, settings, inputs, context, shape, written, ..PlannedNode::default() };
+        let settings =
+            settings.into_iter().filter(|(key, _)| ["tolerance", "window"].contains(&key.as_str())).collect();
+        let node = PlannedNode {
+            name,
+            kind: "score",
+            role: Role::Sink,
+            settings,
+            inputs,
+            context,
+            shape,
+            written,
+            ..PlannedNode::default()
+        };
         self.add_hidden(node, Scorer::new(scoring), |_| Vec::new());
         Some(())
     }
 
-    fn add_rollout(&mut self, unit: &Unit, steps: u64, scored: &[Scored], targets: &[Selected], lesson: &Lesson) -> Option<()> {
+    fn add_rollout(
+        &mut self,
+        unit: &Unit,
+        steps: u64,
+        scored: &[Scored],
+        targets: &[Selected],
+        lesson: &Lesson,
+    ) -> Option<()> {
         let next: Vec<_> = scored.iter().filter(|scored| scored.1.horizon == 1).collect();
         let PlannedNode { stream, escort, .. } = self.nodes[scored[0].0.id.node];
         let fed = |id: ColumnId| id.node == stream;
         let fault = match &lesson.protocol {
-            protocol if next.is_empty() || protocol.unreleased() > 0 => "needs `horizon = 1`, with no `delay` and no horizon 0",
+            protocol if next.is_empty() || protocol.unreleased() > 0 => {
+                "needs `horizon = 1`, with no `delay` and no horizon 0"
+            }
             protocol if protocol.known > 0 => "does not go with `known`, which has no values after the last row",
             _ if !targets.iter().map(|target| target.id).chain(escort.key).all(fed) => {
                 "needs targets and keys that are columns of the source, which is where they are fed back"

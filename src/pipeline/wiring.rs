@@ -160,7 +160,8 @@ impl Planner<'_> {
         let mut counts = std::collections::HashMap::<_, std::collections::BTreeSet<_>>::new();
         columns.iter().for_each(|column| _ = counts.entry(&column.name).or_default().insert(column.id));
         let field = |column: &Selected| {
-            let name = if counts[&column.name].len() > 1 { reference(&self.nodes, column.id) } else { column.name.clone() };
+            let name =
+                if counts[&column.name].len() > 1 { reference(&self.nodes, column.id) } else { column.name.clone() };
             Field { name, ..self.field(column.id).clone() }
         };
         columns.iter().map(field).collect()

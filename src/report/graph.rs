@@ -97,11 +97,12 @@ pub(crate) fn explain(plan: &Plan) -> String {
             }
             let sources = ages.into_iter().filter(|(id, _)| plan.nodes[id.node].role == Role::Source);
             let sources = sources.map(|(id, age)| {
-                reference(&plan.nodes, id) + &match age {
-                    0 => String::new(),
-                    1.. => format!(" (lag {age})"),
-                    _ => format!(" ({} ahead)", -age),
-                }
+                reference(&plan.nodes, id)
+                    + &match age {
+                        0 => String::new(),
+                        1.. => format!(" (lag {age})"),
+                        _ => format!(" ({} ahead)", -age),
+                    }
             });
             lines.push(wrapped(&format!("  learns from {}", some_of(sources, 200)), 6));
         }
@@ -116,16 +117,22 @@ fn memory(plan: &Plan) -> String {
     for PlannedNode { context, shape, .. } in &plan.nodes {
         shared += shape.memory;
         if context.keyed && !context.pooled {
-            (for_a_key, most_keys) = (for_a_key + 80.0 + shape.memory_for_a_key, context.key_limits.most.max(most_keys));
+            (for_a_key, most_keys) =
+                (for_a_key + 80.0 + shape.memory_for_a_key, context.key_limits.most.max(most_keys));
         } else {
             shared += shape.memory_for_a_key;
         }
     }
     let size = |bytes: f64| {
-        let (power, unit) = [(1e12, "TB"), (1e9, "GB"), (1e6, "MB")].into_iter().find(|unit| bytes >= unit.0).unwrap_or((1e3, "kB"));
+        let (power, unit) =
+            [(1e12, "TB"), (1e9, "GB"), (1e6, "MB")].into_iter().find(|unit| bytes >= unit.0).unwrap_or((1e3, "kB"));
         format!("{:.1$} {unit}", bytes / power, usize::from(bytes < 10.0 * power))
     };
     let (each, all, most) = (size(for_a_key), size(for_a_key * most_keys as f64), count(most_keys as u64));
-    let keys = if most_keys > 0 { format!(", and {each} for each key: {all} at the limit of {most} keys") } else { String::new() };
+    let keys = if most_keys > 0 {
+        format!(", and {each} for each key: {all} at the limit of {most} keys")
+    } else {
+        String::new()
+    };
     wrapped(&format!("memory: weights and states grow to about {}{keys}", size(shared)), 6)
 }

@@ -58,8 +58,13 @@ fn learner(
     registry: &Registry,
 ) -> resflow_operators::Result<Option<Box<dyn Node>>> {
     let Some(entry) = registry.get(&node.kind).filter(|entry| entry.role == Role::Learner) else { return Ok(None) };
-    let context =
-        Context { inputs: node.inputs.clone(), targets: node.targets.clone(), protocol: node.protocol.clone(), keyed: node.keyed, ..Context::default() };
+    let context = Context {
+        inputs: node.inputs.clone(),
+        targets: node.targets.clone(),
+        protocol: node.protocol.clone(),
+        keyed: node.keyed,
+        ..Context::default()
+    };
     let built = (entry.configure)(node.settings.clone().into())?.build(
         &context,
         &Shape::default(),

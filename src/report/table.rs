@@ -41,7 +41,9 @@ fn measures(name: &str, score: &Score) -> String {
     let columns: Vec<_> = score.overall.metrics.keys().filter(is_shown).collect();
     let row = |label: String, metrics: &Metrics| {
         let cell = |name: &&String| {
-            metrics.get(*name).map_or(String::new(), |&value| if *name == "errors" { count(value as u64) } else { figure(value) })
+            metrics
+                .get(*name)
+                .map_or(String::new(), |&value| if *name == "errors" { count(value as u64) } else { figure(value) })
         };
         [label].into_iter().chain(columns.iter().map(cell)).collect::<Vec<_>>()
     };
@@ -66,16 +68,27 @@ fn shortened(text: &str, most: usize) -> String {
 /// A few classes get the whole matrix, and many their most frequent mix-ups.
 fn confusion(Confusion { classes, counts }: &Confusion) -> String {
     let mut order: Vec<_> = (0..classes.len()).collect();
-    order.sort_by_key(|&class| (classes[class].len() * usize::from(classes[class].parse::<u64>().is_ok()), &classes[class]));
+    order.sort_by_key(|&class| {
+        (classes[class].len() * usize::from(classes[class].parse::<u64>().is_ok()), &classes[class])
+    });
     if classes.len() > 6 {
         let pairs = order.iter().flat_map(|&truth| order.iter().map(move |&guess| (truth, guess)));
         let mut pairs: Vec<_> = pairs.filter(|&(truth, guess)| truth != guess && counts[truth][guess] > 0).collect();
         pairs.sort_by_key(|&(truth, guess)| std::cmp::Reverse(counts[truth][guess]));
         let said = |&(truth, guess): &(usize, usize)| {
-            format!("{} for {} ({})", shortened(&classes[truth], 20), shortened(&classes[guess], 20), count(counts[truth][guess]))
+            format!(
+                "{} for {} ({})",
+                shortened(&classes[truth], 20),
+                shortened(&classes[guess], 20),
+                count(counts[truth][guess])
+            )
         };
         let said: Vec<_> = pairs.iter().take(4).map(said).collect();
-        return if said.is_empty() { String::new() } else { wrapped(&format!("  most often taken: {}", said.join(", ")), 4) + "\n" };
+        return if said.is_empty() {
+            String::new()
+        } else {
+            wrapped(&format!("  most often taken: {}", said.join(", ")), 4) + "\n"
+        };
     }
     let head = ["  taken for".to_owned()].into_iter().chain(order.iter().map(|&class| shortened(&classes[class], 8)));
     let row = |&truth: &usize| {
@@ -86,19 +99,37 @@ fn confusion(Confusion { classes, counts }: &Confusion) -> String {
 }
 
 fn score_table(name: &str, score: &Score) -> String {
-    let mut text = if score.overall.count == 0 { format!("{name}: no row was scored\n") } else { measures(name, score) };
-    text.extend(curve(&score.curve).into_iter().chain(score.confusion.iter().filter(|_| score.overall.count > 0).map(confusion)));
+    let mut text =
+        if score.overall.count == 0 { format!("{name}: no row was scored\n") } else { measures(name, score) };
+    text.extend(
+        curve(&score.curve)
+            .into_iter()
+            .chain(score.confusion.iter().filter(|_| score.overall.count > 0).map(confusion)),
+    );
     if let Some((key, worst)) = score.keys.iter().max_by(|a, b| a.1.error.total_cmp(&b.1.error)) {
-        let (keys, better) = (count(score.keys.len() as u64), score.keys.values().filter(|key| key.error < key.last).count());
-        let line = format!("  {} of {keys} keys beat the last value; the largest error is {}, of {}", count(better as u64), figure(worst.error), shortened(key, 30));
+        let (keys, better) =
+            (count(score.keys.len() as u64), score.keys.values().filter(|key| key.error < key.last).count());
+        let line = format!(
+            "  {} of {keys} keys beat the last value; the largest error is {}, of {}",
+            count(better as u64),
+            figure(worst.error),
+            shortened(key, 30)
+        );
         text += &(wrapped(&line, 4) + "\n");
     }
     if let [Forecast { due, prediction, interval, .. }] = &score.forecasts[..] {
-        let value = if let SymbolText::Number(value) = prediction { figure(*value) } else { shortened(&prediction.symbol(), 30) };
-        let ends = interval.map_or(String::new(), |[lower, upper]| format!(", between {} and {}", figure(lower), figure(upper)));
+        let value = if let SymbolText::Number(value) = prediction {
+            figure(*value)
+        } else {
+            shortened(&prediction.symbol(), 30)
+        };
+        let ends = interval
+            .map_or(String::new(), |[lower, upper]| format!(", between {} and {}", figure(lower), figure(upper)));
         text += &format!("  for {}{due}: {value}{ends}\n", if due.contains('-') { "" } else { "row " });
     }
-    text.extend((score.skipped > 0).then(|| format!("  {} rows had no target or no prediction\n", count(score.skipped))));
+    text.extend(
+        (score.skipped > 0).then(|| format!("  {} rows had no target or no prediction\n", count(score.skipped))),
+    );
     text
 }
 
@@ -122,7 +153,7 @@ impl Display for Summary {
             let said = facts.iter().filter(|fact| *fact.1 != 0.0).map(|(name, &value)| {
                 format!(
                     "{} {}",
-                    name.replace('_', " "),
+                    name.replace('_', " ").replace(" T", "_T"),
                     if value.fract() == 0.0 { count(value as u64) } else { figure(value) }
                 )
             });

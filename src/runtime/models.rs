@@ -61,8 +61,16 @@ struct NodeCheckpoint {
 fn identity(plan: &Plan, index: usize) -> String {
     let node = &plan.nodes[index];
     let inputs: Vec<_> = node.inputs.iter().map(|&id| crate::pipeline::reference(&plan.nodes, id)).collect();
-    serde_json::json!([node.kind, node.settings, node.context.seed, node.fingerprint, node.context.pooled, node.context.protocol, inputs])
-        .to_string()
+    serde_json::json!([
+        node.kind,
+        node.settings,
+        node.context.seed,
+        node.fingerprint,
+        node.context.pooled,
+        node.context.protocol,
+        inputs
+    ])
+    .to_string()
 }
 
 pub(super) fn checkpoint(plan: &Plan, slots: &mut [Slot], rows: u64) -> Result<Vec<u8>> {

@@ -24,7 +24,14 @@ pub(super) struct Packet {
 
 impl Packet {
     pub(super) fn new(nodes: usize) -> Self {
-        Self { yielded: vec![Batch::default(); nodes], rows: 0, born: Instant::now(), held: 0, busy: Duration::ZERO, due: false }
+        Self {
+            yielded: vec![Batch::default(); nodes],
+            rows: 0,
+            born: Instant::now(),
+            held: 0,
+            busy: Duration::ZERO,
+            due: false,
+        }
     }
 }
 
@@ -97,7 +104,8 @@ pub(super) fn guarded<T>(call: impl FnOnce() -> operators::Result<T>) -> operato
 impl Slot {
     pub(super) fn new(index: usize, node: &PlannedNode, work: Work, simulated: bool) -> Self {
         let (join, meter) = (Join::new(&node.inputs), Meter::new(simulated));
-        let (held, deadline) = ((!node.shape.new_stream).then_some(0), node.shape.deadline.filter(|_| node.context.live));
+        let (held, deadline) =
+            ((!node.shape.new_stream).then_some(0), node.shape.deadline.filter(|_| node.context.live));
         Self { index, name: node.name.clone(), work, join, meter, held, deadline, oldest: None }
     }
 
@@ -129,7 +137,11 @@ impl Slot {
     }
 
     fn give_up(&mut self, packet: &mut Packet, limit: usize) -> Result<()> {
-        self.run(packet, 0, |work, meter| if let Work::Node(node) = work { node.finish(limit, meter) } else { Ok(Batch::default()) })
+        self.run(
+            packet,
+            0,
+            |work, meter| if let Work::Node(node) = work { node.finish(limit, meter) } else { Ok(Batch::default()) },
+        )
     }
 
     /// Has the node yield what it holds, if the oldest of those rows has waited long enough.

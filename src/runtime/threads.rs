@@ -31,7 +31,8 @@ pub(super) struct Driver<'a> {
 impl<'a> Driver<'a> {
     pub(super) fn new(plan: &Plan, rows: &'a mut u64, progress: &'a mut dyn FnMut(Progress)) -> Self {
         let deadlines = plan.nodes.iter().filter_map(|node| node.shape.deadline);
-        let patience = deadlines.map(|deadline| (deadline / 8).max(Duration::from_millis(1))).fold(PATIENCE, Duration::min);
+        let patience =
+            deadlines.map(|deadline| (deadline / 8).max(Duration::from_millis(1))).fold(PATIENCE, Duration::min);
         Self { nodes: plan.nodes.len(), batch: super::schedule::batch_rows(plan), patience, rows, progress }
     }
 

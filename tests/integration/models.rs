@@ -135,6 +135,8 @@ fn a_model_of_the_first_format_opens() {
         .collect("tree")
         .collect("nearest")
         .collect("network")
+        .collect("online.*")
+        .collect("batched.*")
         .run()
         .unwrap();
     insta::assert_snapshot!(summary.collected.values().map(texts).collect::<Vec<_>>().join("\n"));

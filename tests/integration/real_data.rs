@@ -66,3 +66,47 @@ fn csv_spectrum_rows_equal_their_json() {
         }
     }
 }
+
+#[test]
+#[cfg_attr(not(real_data), ignore = "set RESFLOW_DATA")]
+fn files_of_trees_have_their_trees() {
+    for (path, trees) in
+        [("newick-real", 432), ("format-newick", 3), ("xml-plos", 49), ("sst", 11_855), ("inex2006", 12_107)]
+    {
+        let pipeline = resflow::Pipeline::from_text("nodes.trees.type = 'read_trees'").set("trees.path", data(path));
+        assert_eq!(pipeline.run().unwrap().rows, trees, "{path}");
+    }
+}
+
+#[test]
+#[cfg_attr(not(real_data), ignore = "set RESFLOW_DATA")]
+fn the_deep_tesn_papers_figures_are_reached() {
+    for (name, measure, least, seeds) in
+        [("cystic", "auc", 0.86, 10), ("leukemia", "auc", 0.97, 5), ("inex2006", "accuracy", 0.45, 1)]
+    {
+        let score = |seed| metric(&shipped(name).set("data", data(name)).seed(seed).run().unwrap(), "readout", measure);
+        assert!((1..=seeds).map(score).sum::<f64>() / seeds as f64 >= least, "{name}");
+    }
+}
+
+#[test]
+#[cfg_attr(not(real_data), ignore = "set RESFLOW_DATA")]
+fn real_series_are_forecast_with_honest_intervals() {
+    use crate::forecasting::{forecast, relative_mae};
+    for (path, target, most) in [
+        ("santafe-laser/santafe_laser.txt", "column1", 0.06),
+        ("nab/nyc_taxi.csv", "value", 0.4),
+        ("bike-sharing", "cnt", 0.48),
+        ("ett", "OT", 0.98),
+    ] {
+        let score = &forecast(&Folder::with(&[]), &format!("{} --target {target}", data(path)))["forecast"];
+        assert!(
+            relative_mae(score) <= most && (0.88..0.92).contains(&score["coverage"].as_f64().unwrap()),
+            "{path}: {}",
+            relative_mae(score)
+        );
+        assert!(score["interval_score"].as_f64() < score["baselines"]["last"]["interval_score"].as_f64(), "{path}");
+    }
+    let summary = shipped("electricity-forecaster").set("data", data("electricity")).run().unwrap();
+    assert!(metric(&summary, "guess", "accuracy") >= 0.91);
+}

@@ -136,7 +136,10 @@ const KEYED: &str = "nodes.data = { type = 'read', path = 'data.csv', by = 'devi
 
 fn loads(devices: &[&str]) -> String {
     let row = |row: usize| {
-        (["007", "7"][usize::from(row.is_multiple_of(3) || row.is_multiple_of(7))], (row as f64 / 9.0).sin() + (row % 3) as f64)
+        (
+            ["007", "7"][usize::from(row.is_multiple_of(3) || row.is_multiple_of(7))],
+            (row as f64 / 9.0).sin() + (row % 3) as f64,
+        )
     };
     let rows = (0..1500).map(row).filter(|row| devices.contains(&row.0));
     rows.fold("device,load\n".to_owned(), |text, (device, load)| text + &format!("{device},{load}\n"))

@@ -107,6 +107,18 @@ pub fn texts(column: &Column) -> String {
     (0..column.len()).map(|row| column.symbol(row)).collect::<Vec<_>>().join("|")
 }
 
+/// Why a pipeline is refused.
+#[track_caller]
+pub fn refusal(text: &str) -> String {
+    Pipeline::from_text(text).plan().map(drop).unwrap_err().to_string()
+}
+
+/// Numbers that look random and are the same in every run, uniform in [0, 1).
+pub fn noise(seed: u64, rows: usize) -> Vec<f64> {
+    let mut random = resflow_models::random::Random::new(seed);
+    (0..rows).map(|_| random.uniform()).collect()
+}
+
 /// The name of every learner.
 pub fn learners() -> Vec<&'static str> {
     let registry = resflow::Registry::default();

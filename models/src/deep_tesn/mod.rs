@@ -102,7 +102,12 @@ impl From<Settings> for DeepTesn {
             Layer { feed, bias, recursive_norm: recursive.norm(), recursive }
         };
         let projection = Columns::uniform(settings.projection, units * settings.layers, derive(seed, "projection"));
-        Self { layers: (0..settings.layers).map(layer).collect(), projection: projection.with_norm(1.0), label_scale, settings }
+        Self {
+            layers: (0..settings.layers).map(layer).collect(),
+            projection: projection.with_norm(1.0),
+            label_scale,
+            settings,
+        }
     }
 }
 
@@ -159,7 +164,8 @@ impl DeepTesn {
                 &scratch.below
             };
             for (&root, pooled) in roots.iter().zip(pooled.chunks_exact_mut(self.state_width())) {
-                let share = if self.settings.pooling == Pooling::Mean { 1.0 / sizes[root as usize] as f32 } else { 1.0 };
+                let share =
+                    if self.settings.pooling == Pooling::Mean { 1.0 / sizes[root as usize] as f32 } else { 1.0 };
                 let pairs = pooled[depth * units..][..units].iter_mut().zip(&totals[root as usize * stride..]);
                 pairs.for_each(|(pooled, total)| *pooled = share * total);
             }

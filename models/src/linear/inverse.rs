@@ -129,7 +129,14 @@ impl Inverse {
 
     /// Adds the update for a row with the centred terms `u`.
     #[inline(always)]
-    pub(super) fn add<S: Simd>(&mut self, simd: S, row: u64, u: &[f64], [lambda, forgetting]: [f64; 2], unit: &mut Vec<f64>) {
+    pub(super) fn add<S: Simd>(
+        &mut self,
+        simd: S,
+        row: u64,
+        u: &[f64],
+        [lambda, forgetting]: [f64; 2],
+        unit: &mut Vec<f64>,
+    ) {
         self.admit(u, lambda);
         let scale = self.scale();
         let spread = forgetting + scale * inner(simd, u, self.multiply(simd, u)).max(0.0);
@@ -141,8 +148,11 @@ impl Inverse {
         // Where the rows say nothing, forgetting makes P grow without end. Such a term gets its penalty back, centred
         // on its present weight. A few terms a row keep up with that, and no row has to do them all.
         for _ in 0..=(2.0 * self.width as f64 * (1.0 - forgetting)) as usize {
-            let excess = self.diagonal.iter().zip(&self.priors).map(|(entry, prior)| self.scale() * entry / prior).enumerate();
-            let Some((term, excess)) = excess.filter(|term| term.1 > SLACK).max_by(|a, b| a.1.total_cmp(&b.1)) else { break };
+            let excess =
+                self.diagonal.iter().zip(&self.priors).map(|(entry, prior)| self.scale() * entry / prior).enumerate();
+            let Some((term, excess)) = excess.filter(|term| term.1 > SLACK).max_by(|a, b| a.1.total_cmp(&b.1)) else {
+                break;
+            };
             unit.clear();
             unit.resize(self.width, 0.0);
             unit[term] = 1.0;
@@ -199,7 +209,8 @@ impl Inverse {
             // Side by side, the parts of all vectors that one tile needs are read in order.
             packed.clear();
             for column in 0..self.width / WIDE {
-                (0..BLOCK).for_each(|update| packed.extend_from_slice(&wide(&self.vectors[update * self.width..])[column]));
+                (0..BLOCK)
+                    .for_each(|update| packed.extend_from_slice(&wide(&self.vectors[update * self.width..])[column]));
             }
             let (parts, mut tiles) = (wide(packed).as_chunks::<BLOCK>().0, self.tiles.iter_mut());
             for (row, own) in parts.iter().enumerate() {

@@ -6,6 +6,7 @@ mod blend;
 mod dual;
 mod inverse;
 mod primal;
+mod problem;
 mod ridge;
 mod rls;
 mod rows;
@@ -24,8 +25,8 @@ pub struct Equation {
     pub target: usize,
     /// The class whose score it is; 0 for a number.
     pub class: usize,
-    /// Its penalty.
-    pub lambda: f64,
+    /// Its penalty, or one for each part.
+    pub lambdas: Vec<f64>,
     /// Its value where all terms are zero.
     pub intercept: f64,
     /// Each term's place among the padded values and then the symbol ids, and its weight.

@@ -1,8 +1,10 @@
 //! Ridge from the sums of products of all terms and outputs: the form for more rows than terms.
 
-use super::ridge::{Problem, add_outer_products, spectrum};
+use super::problem::{Problem, Solution, add_outer_products, factor, spectrum};
 use super::rows::Rows;
-use faer::{Mat, MatMut, MatRef};
+use faer::linalg::solvers::Solve;
+use faer::linalg::triangular_inverse::invert_lower_triangular;
+use faer::{Mat, MatMut, MatRef, Par};
 use serde::{Deserialize, Serialize};
 
 /// Means and centred sums of products, over the terms and then the outputs. They are combined as Chan, Golub and
@@ -88,21 +90,62 @@ impl Scatter {
     }
 }
 
-impl Problem for Scatter {
-    fn means(&self) -> &[f64] {
-        &self.means
-    }
+pub(super) struct Primal<'a> {
+    pub(super) scatter: &'a Scatter,
+    /// Each term's part, and how many parts there are.
+    pub(super) parts: &'a [usize],
+    pub(super) count: usize,
+}
 
+impl Primal<'_> {
     fn matrix(&self) -> MatRef<'_, f64> {
-        self.products().submatrix(0, 0, self.terms, self.terms)
+        self.scatter.products().submatrix(0, 0, self.parts.len(), self.parts.len())
     }
 
     fn right_side(&self) -> MatRef<'_, f64> {
-        self.products().submatrix(self.terms, 0, self.means.len() - self.terms, self.terms).transpose()
+        self.scatter.products().get(self.parts.len().., ..self.parts.len()).transpose()
     }
 
-    fn weights(&self, solution: Mat<f64>) -> Mat<f64> {
-        solution
+    fn squares_of_output(&self, output: usize) -> f64 {
+        self.scatter.products()[(self.parts.len() + output, self.parts.len() + output)]
+    }
+
+    fn sum_by_part(&self, of_term: impl Fn(usize) -> f64) -> Vec<f64> {
+        let mut sums = vec![0.0; self.count];
+        self.parts.iter().enumerate().for_each(|(term, &part)| sums[part] += of_term(term));
+        sums
+    }
+}
+
+impl Problem for Primal<'_> {
+    fn means(&self) -> &[f64] {
+        &self.scatter.means
+    }
+
+    fn count(&self) -> f64 {
+        self.scatter.count
+    }
+
+    fn sizes(&self) -> Vec<f64> {
+        self.sum_by_part(|term| self.matrix()[(term, term)])
+    }
+
+    fn solve(&self, lambdas: &[f64], judged: bool) -> Option<Solution> {
+        let (terms, lambda) = (self.parts.len(), |term: usize| lambdas[self.parts[term]]);
+        let factors = factor(self.matrix().to_owned(), lambda)?;
+        let (weights, mut freedoms) = (factors.solve(self.right_side()), Vec::new());
+        if judged {
+            let mut inverse = Mat::zeros(terms, terms);
+            invert_lower_triangular(inverse.as_mut(), factors.L(), Par::Seq);
+            freedoms = self.sum_by_part(|term| 1.0 - lambda(term) * inverse.get(term.., term).squared_norm_l2());
+        }
+        let explained = |term, output| {
+            weights[(term, output)] * (self.right_side()[(term, output)] + lambda(term) * weights[(term, output)])
+        };
+        let residual = |output| {
+            (self.squares_of_output(output) - (0..terms).map(|term| explained(term, output)).sum::<f64>()).max(0.0)
+        };
+        Some(Solution { residuals: (0..weights.ncols()).map(residual).collect(), weights, freedoms })
     }
 
     /// Generalised cross-validation (Golub, Heath and Wahba, 1979), since the rows themselves are gone.
@@ -110,12 +153,13 @@ impl Problem for Scatter {
         let (values, vectors, least) = spectrum(self.matrix())?;
         let along = vectors.transpose() * self.right_side();
         Some(Mat::from_fn(lambdas.len(), along.ncols(), |lambda, output| {
-            let (lambda, place) = (lambdas[lambda].max(least), self.terms + output);
+            let lambda = lambdas[lambda].max(least);
             let freedom = 1.0 + values.iter().map(|value| value / (value + lambda)).sum::<f64>();
             let explained = values.iter().zip(along.col(output).iter());
-            let explained = explained.map(|(value, along)| along * along * (value + 2.0 * lambda) / (value + lambda).powi(2));
-            let residual = (self.products()[(place, place)] - explained.sum::<f64>()).max(0.0);
-            residual / (1.0 - freedom / self.count).max(1e-12).powi(2)
+            let explained =
+                explained.map(|(value, along)| along * along * (value + 2.0 * lambda) / (value + lambda).powi(2));
+            let residual = (self.squares_of_output(output) - explained.sum::<f64>()).max(0.0);
+            residual / (1.0 - freedom / self.scatter.count).max(1e-12).powi(2)
         }))
     }
 }

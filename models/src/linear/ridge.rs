@@ -1,15 +1,13 @@
 //! Ridge regression on a stream: rows are gathered as they come, and the weights are solved for now and then.
 
 use super::dual::Kernel;
-use super::primal::Scatter;
+use super::primal::{Primal, Scatter};
+use super::problem::{Problem, best_of, most_probable};
 use super::rows::Rows;
 use super::terms::{Inputs, Terms};
 use super::vectors::{WIDE, inner};
 use super::{Equation, Scratch};
 use crate::example::Task;
-use faer::linalg::matmul::triangular::{BlockStructure, matmul};
-use faer::linalg::solvers::Solve;
-use faer::{Accum, Mat, MatMut, MatRef, Par, Side};
 use serde::{Deserialize, Serialize};
 
 /// The distinct rows that are summed up in one matrix product.
@@ -20,8 +18,10 @@ const BLOCK: usize = 384;
 pub struct RidgeSettings {
     /// For each target.
     pub tasks: Vec<Task>,
-    /// The penalties to choose from.
+    /// The penalties to choose from. With none, each part gets the most probable one.
     pub lambdas: Vec<f64>,
+    /// Where each part but the first starts, among the padded values and then the symbol ids.
+    pub parts: Vec<usize>,
     /// The most rows to learn between two fits. A fit is also due whenever the rows have grown by a quarter.
     pub refit: u64,
 }
@@ -51,45 +51,10 @@ struct Group {
 struct Output {
     target: usize,
     class: usize,
-    lambda: f64,
+    /// For each part.
+    lambdas: Vec<f64>,
     weights: Vec<f64>,
     intercept: f64,
-}
-
-/// The linear system (matrix + λ I) solution = right side, in either form.
-pub(super) trait Problem {
-    /// Of the terms and then the outputs.
-    fn means(&self) -> &[f64];
-    /// Only its lower triangle is valid.
-    fn matrix(&self) -> MatRef<'_, f64>;
-    fn right_side(&self) -> MatRef<'_, f64>;
-    fn weights(&self, solution: Mat<f64>) -> Mat<f64>;
-    /// The squared error to expect on new rows, for each λ and each output, from one eigendecomposition.
-    fn errors(&self, lambdas: &[f64]) -> Option<Mat<f64>>;
-}
-
-/// Adds the outer product of each column of `vectors` with itself to the lower triangle of `sums`.
-pub(super) fn add_outer_products(sums: MatMut<f64>, vectors: MatRef<f64>) {
-    let (lower, whole) = (BlockStructure::TriangularLower, BlockStructure::Rectangular);
-    matmul(sums, lower, Accum::Add, vectors, whole, vectors.transpose(), whole, 1.0, Par::Seq);
-}
-
-/// The eigenvalues and eigenvectors, and the least λ that rounding leaves any meaning.
-pub(super) fn spectrum(matrix: MatRef<f64>) -> Option<(Vec<f64>, Mat<f64>, f64)> {
-    let eigen = (matrix.nrows() > 0).then(|| matrix.self_adjoint_eigen(Side::Lower))?.ok()?;
-    let values: Vec<f64> = eigen.S().column_vector().iter().map(|value| value.max(0.0)).collect();
-    let least = 1e-13 * values.iter().copied().fold(1e-100, f64::max);
-    Some((values, eigen.U().to_owned(), least))
-}
-
-/// Duplicate columns without a penalty make the matrix singular, so the diagonal is raised by what rounding hides.
-fn solve(matrix: MatRef<f64>, lambda: f64, right_side: MatRef<f64>) -> Mat<f64> {
-    let mut raised = matrix.to_owned();
-    let factors = [1e-14, 1e-11, 1e-8, 1e-4].into_iter().find_map(|share| {
-        (0..matrix.nrows()).for_each(|i| raised[(i, i)] = matrix[(i, i)] + lambda.max(share * matrix[(i, i)]).max(1e-200));
-        raised.llt(Side::Lower).ok()
-    });
-    factors.map_or_else(|| Mat::zeros(right_side.nrows(), right_side.ncols()), |factors| factors.solve(right_side))
 }
 
 impl Ridge {
@@ -136,7 +101,7 @@ impl Ridge {
             if learned - fitted >= if settle { 1 } else { (fitted / 4).clamp(1, settings.refit) } {
                 // The choice costs as much as twenty fits, and changes slowly.
                 let choose = learned > if settle { chosen + chosen / 10 } else { 3 * chosen };
-                group.fit(settings, self.terms.len(), choose, scratch);
+                group.fit(settings, &self.terms.parts(&settings.parts), choose, scratch);
             }
         }
     }
@@ -147,7 +112,8 @@ impl Ridge {
         let same_outputs = |(own, other): (&Group, &Group)| {
             own.targets == other.targets && own.outputs.iter().zip(&other.outputs).all(|(a, b)| a.target == b.target)
         };
-        let same_groups = self.groups.len() == other.groups.len() && self.groups.iter().zip(&other.groups).all(same_outputs);
+        let same_groups =
+            self.groups.len() == other.groups.len() && self.groups.iter().zip(&other.groups).all(same_outputs);
         if !same_groups || !self.terms.agrees_with(&other.terms) {
             return false;
         }
@@ -174,15 +140,19 @@ impl Ridge {
         self.groups.iter().filter(|group| group.fitted > 0).flat_map(|group| &group.outputs)
     }
 
-    /// The λ of a target's latest fit.
-    pub fn lambda(&self, target: usize) -> Option<f64> {
-        self.fitted().find(|output| output.target == target).map(|output| output.lambda)
+    /// The λ of each part in a target's latest fit.
+    pub fn lambdas(&self, target: usize) -> &[f64] {
+        self.fitted().find(|output| output.target == target).map_or(&[], |output| &output.lambdas)
     }
 
     /// The latest fit.
     pub fn equations(&self) -> impl Iterator<Item = Equation> {
-        self.fitted().map(|&Output { target, class, lambda, intercept, ref weights }| {
-            Equation { target, class, lambda, intercept, weights: self.terms.placed(weights) }
+        self.fitted().map(|&Output { target, class, ref lambdas, intercept, ref weights }| Equation {
+            target,
+            class,
+            lambdas: lambdas.clone(),
+            intercept,
+            weights: self.terms.placed(weights),
         })
     }
 
@@ -207,9 +177,8 @@ impl Group {
     }
 
     fn add_output(&mut self, target: usize) {
-        let mut siblings = self.outputs.iter().filter(|output| output.target == target);
-        let (class, lambda) = (siblings.clone().count(), siblings.next().map_or(0.0, |output| output.lambda));
-        self.outputs.push(Output { target, class, lambda, ..Output::default() });
+        let class = self.outputs.iter().filter(|output| output.target == target).count();
+        self.outputs.push(Output { target, class, ..Output::default() });
         self.rows.add_output();
     }
 
@@ -235,44 +204,41 @@ impl Group {
         }
     }
 
-    fn fit(&mut self, settings: &RidgeSettings, terms: usize, choose: bool, scratch: &mut Scratch) {
-        let kernel;
+    /// `parts` has each term's part.
+    fn fit(&mut self, settings: &RidgeSettings, parts: &[usize], choose: bool, scratch: &mut Scratch) {
+        let (terms, count, kernel, primal);
+        (terms, count) = (parts.len(), settings.parts.len() + 1);
         let problem: &dyn Problem = if self.scatter.is_empty() && self.rows.len() < terms {
-            kernel = Kernel::new(&self.rows, terms);
+            kernel = Kernel::new(&self.rows, parts, count);
             &kernel
         } else {
             self.sum_up(terms, scratch);
             self.scatter.reshape(terms, 0..self.outputs.len());
-            &self.scatter
+            primal = Primal { scatter: &self.scatter, parts, count };
+            &primal
         };
-        if choose {
-            choose_lambdas(&mut self.outputs, &settings.lambdas, problem);
-            self.chosen = self.learned;
-        }
-        for (index, &lambda) in settings.lambdas.iter().enumerate() {
-            if settings.lambdas[..index].contains(&lambda) || self.outputs.iter().all(|output| output.lambda != lambda) {
-                continue;
-            }
-            let weights = problem.weights(solve(problem.matrix(), lambda, problem.right_side()));
-            for (index, output) in self.outputs.iter_mut().enumerate().filter(|pair| pair.1.lambda == lambda) {
-                output.weights = weights.col_as_slice(index).to_vec();
-                let at_mean: f64 = output.weights.iter().zip(problem.means()).map(|(w, mean)| w * mean).sum();
-                output.intercept = problem.means()[terms + index] - at_mean;
+        let errors = (choose && settings.lambdas.len() > 1).then(|| problem.errors(&settings.lambdas)).flatten();
+        let mut solved = None;
+        for &target in &self.targets {
+            let own: Vec<usize> =
+                (0..self.outputs.len()).filter(|&output| self.outputs[output].target == target).collect();
+            let lambdas = match settings.lambdas[..] {
+                _ if !choose => self.outputs[own[0]].lambdas.clone(),
+                [] => most_probable(problem, parts, &own),
+                _ => vec![best_of(&settings.lambdas, errors.as_ref(), &own)],
+            };
+            solved.take_if(|(earlier, _)| *earlier != lambdas);
+            let (_, solution) = solved.get_or_insert_with(|| (lambdas.clone(), problem.solve(&lambdas, false)));
+            for index in own {
+                let weights = solution.as_ref().map_or(&[][..], |solution| solution.weights.col_as_slice(index));
+                let at_means: f64 = weights.iter().zip(problem.means()).map(|(weight, mean)| weight * mean).sum();
+                let output = &mut self.outputs[index];
+                (output.lambdas, output.intercept) = (lambdas.clone(), problem.means()[terms + index] - at_means);
+                output.weights = weights.to_vec();
                 output.weights.resize(terms.next_multiple_of(WIDE), 0.0);
             }
         }
+        self.chosen = if choose { self.learned } else { self.chosen };
         self.fitted = self.learned;
-    }
-}
-
-/// All classes of a target get the same λ. Among equals the largest wins.
-fn choose_lambdas(outputs: &mut [Output], lambdas: &[f64], problem: &dyn Problem) {
-    let errors = if lambdas.len() > 1 { problem.errors(lambdas) } else { None };
-    let targets: Vec<usize> = outputs.iter().map(|output| output.target).collect();
-    for output in outputs {
-        let own = (0..targets.len()).filter(|&other| targets[other] == output.target);
-        let error = |lambda| errors.as_ref().map_or(0.0, |errors| own.clone().map(|other| errors[(lambda, other)]).sum());
-        let ranked = (0..lambdas.len()).map(|lambda| (error(lambda) as f32, lambdas[lambda]));
-        output.lambda = ranked.min_by(|a, b| a.0.total_cmp(&b.0).then(b.1.total_cmp(&a.1))).map_or(0.0, |best| best.1);
     }
 }

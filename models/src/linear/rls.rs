@@ -74,12 +74,11 @@ struct Fit {
 impl Fit {
     /// Huber's rule: beyond a limit, only the sign of an error counts.
     fn limited(&mut self, error: f64, spread: f64, robust: f64) -> f64 {
-        let (size, is_known) = (error.abs() / spread.sqrt(), self.errors >= 20.0);
-        let most = if is_known && self.usual_error > 0.0 { 10.0 * self.usual_error } else { f64::INFINITY };
+        let (size, usual) =
+            (error.abs() / spread.sqrt(), if self.errors >= 5.0 { self.usual_error } else { f64::INFINITY });
         self.errors = (self.errors + 1.0).min(200.0);
-        self.usual_error += (size.min(most) - self.usual_error) / self.errors;
-        let limit = robust * self.usual_error;
-        if is_known && size > limit { error * limit / size } else { error }
+        self.usual_error += (if usual > 0.0 { size.min(10.0 * usual) } else { size } - self.usual_error) / self.errors;
+        if size > robust * usual { error * robust * usual / size } else { error }
     }
 }
 
@@ -93,9 +92,19 @@ fn centre(terms: &[f64], means: &[f64], centred: &mut Vec<f64>) {
 impl Rls {
     /// A model that has learned nothing.
     pub fn new(settings: &RlsSettings) -> Self {
-        let (lambdas, blend) = (settings.lambdas.len(), Blend::new(settings.rivals()));
-        let target = Target { count: 0.0, means: Vec::new(), label_means: Vec::new(), fits: vec![Fit::default(); lambdas], blend };
-        Self { terms: Terms::default(), inverses: vec![vec![Inverse::new()]; lambdas], targets: vec![target; settings.tasks.len()] }
+        let (lambdas, blend) = (settings.lambdas.len(), Blend::new(settings.rivals(), settings.lambdas.len()));
+        let target = Target {
+            count: 0.0,
+            means: Vec::new(),
+            label_means: Vec::new(),
+            fits: vec![Fit::default(); lambdas],
+            blend,
+        };
+        Self {
+            terms: Terms::default(),
+            inverses: vec![vec![Inverse::new()]; lambdas],
+            targets: vec![target; settings.tasks.len()],
+        }
     }
 
     /// Appends to each target's list the number, or a score for each class. What each rival said is left in
@@ -125,7 +134,9 @@ impl Rls {
     pub fn learn(&mut self, settings: &RlsSettings, inputs: Inputs, labels: &[f64], scratch: &mut Scratch) {
         self.terms.learn(inputs, scratch);
         let mut guesses = &scratch.guesses[..];
-        for ((target, &label), task) in self.targets.iter_mut().zip(labels).zip(&settings.tasks).filter(|_| settings.rivals() > 1) {
+        for ((target, &label), task) in
+            self.targets.iter_mut().zip(labels).zip(&settings.tasks).filter(|_| settings.rivals() > 1)
+        {
             let Some((&outputs, rest)) = guesses.split_first() else { break };
             let own;
             (own, guesses) = rest.split_at(outputs as usize * settings.rivals());
@@ -144,7 +155,9 @@ impl Rls {
         for (lambda, inverses) in self.inverses.iter_mut().enumerate() {
             for index in 0..inverses.len() {
                 let mut slowest = inverses[index].end();
-                for fit in self.targets.iter_mut().map(|target| &mut target.fits[lambda]).filter(|fit| fit.inverse == index) {
+                for fit in
+                    self.targets.iter_mut().map(|target| &mut target.fits[lambda]).filter(|fit| fit.inverse == index)
+                {
                     if inverses[index].end() - fit.next > MOST_BEHIND {
                         part(inverses, fit);
                     } else {
@@ -157,7 +170,14 @@ impl Rls {
     }
 
     #[inline(always)]
-    fn learn_target<S: Simd>(&mut self, simd: S, settings: &RlsSettings, (index, label): (usize, f64), row: u64, scratch: &mut Scratch) {
+    fn learn_target<S: Simd>(
+        &mut self,
+        simd: S,
+        settings: &RlsSettings,
+        (index, label): (usize, f64),
+        row: u64,
+        scratch: &mut Scratch,
+    ) {
         let (Target { count, means, label_means, fits, .. }, task) = (&mut self.targets[index], settings.tasks[index]);
         let Scratch { terms, centred: u, spare, .. } = scratch;
         *count = settings.forgetting * *count + 1.0;
@@ -167,7 +187,10 @@ impl Rls {
         add_multiple(simd, means, share, u);
         u.iter_mut().for_each(|u| *u *= root);
         label_means.resize(label_means.len().max(task.outputs(label)), 0.0);
-        label_means.iter_mut().zip(0..).for_each(|(mean, output)| *mean += share * (task.wanted(label, output) - *mean));
+        label_means
+            .iter_mut()
+            .zip(0..)
+            .for_each(|(mean, output)| *mean += share * (task.wanted(label, output) - *mean));
         for ((fit, inverses), &lambda) in fits.iter_mut().zip(&mut self.inverses).zip(&settings.lambdas) {
             if inverses[fit.inverse].differs(fit.next, row) {
                 part(inverses, fit);
@@ -200,7 +223,13 @@ impl Rls {
             let best = (0..fits.len()).max_by(|&a, &b| blend.weights[a].total_cmp(&blend.weights[b])).unwrap_or(0);
             for (class, (at_means, weights)) in fits[best].outputs.iter().enumerate() {
                 let intercept = at_means - weights.iter().zip(means).map(|(weight, mean)| weight * mean).sum::<f64>();
-                equations.push(Equation { target, class, lambda: settings.lambdas[best], intercept, weights: self.terms.placed(weights) });
+                equations.push(Equation {
+                    target,
+                    class,
+                    lambdas: vec![settings.lambdas[best]],
+                    intercept,
+                    weights: self.terms.placed(weights),
+                });
             }
         }
         equations

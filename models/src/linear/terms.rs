@@ -43,6 +43,11 @@ impl Terms {
         self.places.iter().zip(weights).map(|(&place, &weight)| (place as usize, weight)).collect()
     }
 
+    /// Each term's part, where the parts after the first begin at `starts`.
+    pub(super) fn parts(&self, starts: &[usize]) -> Vec<usize> {
+        self.places.iter().map(|&place| starts.partition_point(|&start| start <= place as usize)).collect()
+    }
+
     /// Whether the shorter of the two has the other's first terms.
     pub(super) fn agrees_with(&self, other: &Self) -> bool {
         self.places.iter().zip(&other.places).all(|(own, other)| own == other)

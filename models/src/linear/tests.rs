@@ -14,7 +14,8 @@ fn examples(rows: usize, terms: usize, seed: u64) -> Vec<Example> {
     let mut random = Random::new(seed);
     let example = |row: usize| {
         // The last term is zero at first, and the second target has gaps.
-        let x: Vec<f64> = (0..terms).map(|term| if term + 1 == terms && row < 9 { 0.0 } else { 3.0 + random.normal() }).collect();
+        let x: Vec<f64> =
+            (0..terms).map(|term| if term + 1 == terms && row < 9 { 0.0 } else { 3.0 + random.normal() }).collect();
         let labels = [2.0 * x[0] - x[1] + 12.0 + random.normal(), if row % 7 == 5 { NAN } else { x[1] * x[0] }];
         (x, labels)
     };
@@ -39,12 +40,14 @@ fn reference(examples: &[Example], target: usize, [lambda, forgetting]: [f64; 2]
 }
 
 fn ridge_settings(lambdas: &[f64]) -> RidgeSettings {
-    RidgeSettings { tasks: vec![Task::Regression; 2], lambdas: lambdas.to_vec(), refit: 1000 }
+    RidgeSettings { tasks: vec![Task::Regression; 2], lambdas: lambdas.to_vec(), parts: Vec::new(), refit: 1000 }
 }
 
 fn gathered(settings: &RidgeSettings, examples: &[Example]) -> Ridge {
     let (mut model, mut scratch) = (Ridge::new(settings), Scratch::default());
-    examples.iter().for_each(|(x, labels)| with_inputs(x, 0, |inputs| model.learn(settings, inputs, labels, &mut scratch)));
+    examples
+        .iter()
+        .for_each(|(x, labels)| with_inputs(x, 0, |inputs| model.learn(settings, inputs, labels, &mut scratch)));
     model
 }
 
@@ -85,7 +88,25 @@ fn ridge_chooses_the_lambda_that_refitting_without_each_row_would() {
             (0..rows).map(error).sum::<f64>()
         };
         let best = lambdas.into_iter().min_by(|a, b| left_out(a).total_cmp(&left_out(b)));
-        assert_eq!(fitted(gathered(&settings, &examples), &settings, &examples[0].0).1.lambda(0), best);
+        assert_eq!(fitted(gathered(&settings, &examples), &settings, &examples[0].0).1.lambdas(0), best.as_slice());
+    }
+}
+
+#[test]
+fn each_part_gets_the_penalty_that_its_weights_were_drawn_for() {
+    for rows in [250, 1500] {
+        let mut random = Random::new(2);
+        let weights: Vec<f64> = (0..300).map(|term| random.normal() * if term < 100 { 1.0 } else { 0.1 }).collect();
+        let example = |_| {
+            let x: Vec<f64> = weights.iter().map(|_| random.normal()).collect();
+            let y = x.iter().zip(&weights).map(|(x, w)| x * w).sum::<f64>() + random.normal();
+            (x, [y, NAN])
+        };
+        let (examples, mut scratch): (Vec<_>, _) = ((0..rows).map(example).collect(), Scratch::default());
+        let settings = RidgeSettings { parts: vec![100], ..ridge_settings(&[]) };
+        let mut model = gathered(&settings, &examples);
+        model.refit(&settings, true, &mut scratch);
+        assert!(matches!(model.lambdas(0), [0.4..2.5, 40.0..250.0]), "{rows}: {:?}", model.lambdas(0));
     }
 }
 
@@ -101,7 +122,8 @@ fn recursive(examples: &[Example], [lambda, forgetting]: [f64; 2], late: usize, 
     let settings = RlsSettings { tasks: vec![Task::Regression; 2], lambdas: vec![lambda], forgetting, robust: None };
     let (mut model, mut scratch, mut answers) = (Rls::new(&settings), Scratch::default(), [vec![], vec![]]);
     for now in 0..examples.len() + late {
-        for (target, row) in [(0, now), (1, now.wrapping_sub(late))].into_iter().filter(|pair| pair.1 < examples.len()) {
+        for (target, row) in [(0, now), (1, now.wrapping_sub(late))].into_iter().filter(|pair| pair.1 < examples.len())
+        {
             let labels = [0, 1].map(|own| if own == target { examples[row].1[own] } else { NAN });
             with_inputs(&examples[row].0, row, |inputs| model.learn(&settings, inputs, &labels, &mut scratch));
         }
@@ -112,10 +134,19 @@ fn recursive(examples: &[Example], [lambda, forgetting]: [f64; 2], late: usize, 
 
 #[test]
 fn rls_equals_batch_ridge_and_shares_its_matrix_until_the_rows_differ() {
-    for (rows, terms, late, penalty) in [(5, 3, 0, [0.1, 1.0]), (300, 37, 24, [1e-3, 1.0]), (60, 90, 3, [2.0, 1.0]), (2500, 4, 1500, [1.0, 1.0]), (3000, 9, 5, [0.1, 0.99])] {
+    for (rows, terms, late, penalty) in [
+        (5, 3, 0, [0.1, 1.0]),
+        (300, 37, 24, [1e-3, 1.0]),
+        (60, 90, 3, [2.0, 1.0]),
+        (2500, 4, 1500, [1.0, 1.0]),
+        (3000, 9, 5, [0.1, 0.99]),
+    ] {
         for has_gaps in [false, true] {
             let (mut examples, at) = (examples(rows, terms, 4), vec![2.5; terms]);
-            examples.iter_mut().filter(|example| !has_gaps && example.1[1].is_nan()).for_each(|example| example.1[1] = 1.0);
+            examples
+                .iter_mut()
+                .filter(|example| !has_gaps && example.1[1].is_nan())
+                .for_each(|example| example.1[1] = 1.0);
             let (found, matrices) = at_every_level(|| recursive(&examples, penalty, late, &at));
             assert_eq!(matrices, 1 + usize::from(has_gaps && rows > 6 || late > 1024));
             for (target, found) in found.into_iter().enumerate() {

@@ -37,7 +37,8 @@ pub enum Type {
 
 impl Type {
     /// Every type.
-    pub const ALL: &[Self] = &[Self::Number, Self::Symbol, Self::Text, Self::Time, Self::Vector, Self::Tree, Self::ClassScores];
+    pub const ALL: &[Self] =
+        &[Self::Number, Self::Symbol, Self::Text, Self::Time, Self::Vector, Self::Tree, Self::ClassScores];
     /// The types that models take.
     pub const FEATURES: &[Self] = &[Self::Number, Self::Symbol, Self::Vector];
 }

@@ -57,6 +57,13 @@ impl Layout {
             .map(|target| if target.kind == Type::Number { Task::Regression } else { Task::Classification })
     }
 
+    /// Where the numbers, each vector and the symbols start, but for the first of them.
+    pub(crate) fn starts(&self) -> Vec<usize> {
+        let widths = [self.numbers.len()].into_iter().chain(self.vectors.iter().map(|&index| self.inputs[index].width));
+        let ends = widths.filter(|&width| width > 0).scan(0, |end, width| Some((*end += width, *end).1));
+        ends.filter(|&end| end < self.values || !self.symbols.is_empty()).collect()
+    }
+
     /// The name of a value, such as `price` or `state[12]`.
     pub fn value_name(&self, mut place: usize) -> String {
         for input in self.numbers.iter().chain(&self.vectors).map(|&index| &self.inputs[index]) {
@@ -104,12 +111,21 @@ pub(super) struct Encoded {
 
 impl Encoded {
     pub(super) fn new(layout: &Layout) -> Self {
-        Self { numbers: vec![0.0; layout.numbers.len()], values: vec![0.0; padded(layout.values)], symbols: vec![NO_SYMBOL; layout.symbols()] }
+        Self {
+            numbers: vec![0.0; layout.numbers.len()],
+            values: vec![0.0; padded(layout.values)],
+            symbols: vec![NO_SYMBOL; layout.symbols()],
+        }
     }
 
     #[inline]
     pub(super) fn row(&self, number: u64, scored: bool) -> Row<'_> {
-        Row { features: Features { values: &self.values, symbols: &self.symbols }, numbers: &self.numbers, number, scored }
+        Row {
+            features: Features { values: &self.values, symbols: &self.symbols },
+            numbers: &self.numbers,
+            number,
+            scored,
+        }
     }
 }
 
@@ -243,7 +259,8 @@ impl Encoder {
 
     /// A linear model's weights, the largest first.
     pub(crate) fn describe(&self, layout: &Layout, equation: &Equation) -> Vec<String> {
-        let Equation { target, class, lambda, intercept, .. } = *equation;
+        let Equation { target, class, intercept, .. } = *equation;
+        let lambda = equation.lambdas.iter().map(f64::to_string).collect::<Vec<_>>().join(", ");
         let mut weights = equation.weights.clone();
         weights.sort_by(|a, b| b.1.abs().total_cmp(&a.1.abs()));
         let intercept = intercept - weights.iter().map(|&(place, weight)| weight * self.origin(place)).sum::<f64>();
@@ -254,7 +271,10 @@ impl Encoder {
         };
         let class = self.classes(target).get_index(class).map_or(String::new(), |class| format!(" is {class:?}"));
         let head = format!("{}{class}, with lambda {lambda}: {}", layout.targets[target].name, intercept as f32);
-        [head].into_iter().chain(weights.iter().map(|&(place, weight)| format!("  {:+} × {}", weight as f32, name(place)))).collect()
+        [head]
+            .into_iter()
+            .chain(weights.iter().map(|&(place, weight)| format!("  {:+} × {}", weight as f32, name(place))))
+            .collect()
     }
 
     /// How many symbol columns have had more symbols than can be told apart.

@@ -46,7 +46,14 @@ pub trait Learner: Serialize + DeserializeOwned + Send + Sync + 'static {
     fn note(&self, _scratch: &Self::Scratch, _note: &mut Vec<f64>) {}
 
     /// Readies `scratch` for learning a row that was predicted earlier, or not at all. Returns the work done.
-    fn recall(&self, model: &mut Self::Model, row: Row, _note: &[f64], scratch: &mut Self::Scratch, answers: &mut [Vec<f64>]) -> usize {
+    fn recall(
+        &self,
+        model: &mut Self::Model,
+        row: Row,
+        _note: &[f64],
+        scratch: &mut Self::Scratch,
+        answers: &mut [Vec<f64>],
+    ) -> usize {
         self.predict(model, row, scratch, answers)
     }
 
@@ -68,7 +75,9 @@ pub trait Learner: Serialize + DeserializeOwned + Send + Sync + 'static {
 pub(crate) fn as_shares(scores: &mut [f64]) {
     // The bend at zero is rounded, because scores that were cut off there would tie.
     let bend = (0.02 / scores.len() as f64).powi(2);
-    let positive = |score: f64| if score > 0.0 { score + (score * score + bend).sqrt() } else { bend / ((score * score + bend).sqrt() - score) };
+    let positive = |score: f64| {
+        if score > 0.0 { score + (score * score + bend).sqrt() } else { bend / ((score * score + bend).sqrt() - score) }
+    };
     scores.iter_mut().for_each(|score| *score = positive(score.clamp(-1e6, 1e6)));
     let total: f64 = scores.iter().sum();
     scores.iter_mut().for_each(|score| *score /= total);

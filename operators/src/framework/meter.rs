@@ -34,7 +34,17 @@ impl Meter {
     pub fn new(simulated: bool) -> Self {
         let histogram = Histogram::new(2).expect("two significant digits are allowed");
         let (timing, busy) = (Some(Instant::now()), Duration::ZERO);
-        Self { histogram, simulated, countdown: 1, timing, weight: 1, typical_nanos: 0.0, readings: 0, busy, batch_work: 0 }
+        Self {
+            histogram,
+            simulated,
+            countdown: 1,
+            timing,
+            weight: 1,
+            typical_nanos: 0.0,
+            readings: 0,
+            busy,
+            batch_work: 0,
+        }
     }
 
     /// Marks the end of a row that took `work` multiply-adds or similar steps.

@@ -134,7 +134,16 @@ impl<O: Operator> Node for Running<O> {
                 outputs.iter_mut().for_each(|output| output.push_missing(1));
                 continue;
             }
-            let step = Step { inputs, rows: run.rows.clone(), outputs: &mut outputs[..own], meter, frozen, live, threads, scratch };
+            let step = Step {
+                inputs,
+                rows: run.rows.clone(),
+                outputs: &mut outputs[..own],
+                meter,
+                frozen,
+                live,
+                threads,
+                scratch,
+            };
             operator.step(states.of(&run, || operator.start())?, step)?;
             if carries {
                 carry_key(&run.key, &mut outputs);

@@ -1,10 +1,10 @@
 //! The registry: from a `type` in a pipeline file to a running node.
 
+use super::learning::{Course, Supervised};
 use super::node::decode;
 use super::operator::Running;
 use super::sink::Draining;
 use super::source::Flowing;
-use super::learning::{Course, Supervised};
 use super::*;
 use schemars::Schema;
 use schemars::generate::SchemaSettings;

@@ -45,7 +45,8 @@ impl<S: Clone> States<S> {
     #[inline]
     pub(super) fn of(&mut self, run: &Run, start: impl FnOnce() -> S) -> Result<&mut S> {
         let (now, expire) = (self.rows + run.rows.start as u64, self.limits.expire.filter(|_| self.keyed));
-        let known = if self.keyed { self.by_key.get_index_of(&run.key) } else { (!self.by_key.is_empty()).then_some(0) };
+        let known =
+            if self.keyed { self.by_key.get_index_of(&run.key) } else { (!self.by_key.is_empty()).then_some(0) };
         let index = match known {
             Some(index) if expire.is_none_or(|expire| now - self.by_key[index].1 < expire) => index,
             _ => self.admit(&run.key, now, start)?,
@@ -121,7 +122,8 @@ pub(super) fn runs<'a>(batch: &'a Batch, context: &Context, by_key: bool) -> imp
     let keys = context.keyed.then(|| from_end.next()).flatten().filter(|_| by_key);
     let marks = context.label_rows.and_then(|_| from_end.next()).map(Column::numbers);
     let key = move |row| keys.map_or_else(Symbol::default, |keys| keys.symbol(row));
-    let label_for = move |row: usize| marks.map(|marks| marks[row]).filter(|mark| !mark.is_nan()).map(|mark| mark as u64);
+    let label_for =
+        move |row: usize| marks.map(|marks| marks[row]).filter(|mark| !mark.is_nan()).map(|mark| mark as u64);
     let mut start = 0;
     std::iter::from_fn(move || {
         let (current, mark) = (start < batch.rows).then(|| (key(start), label_for(start)))?;

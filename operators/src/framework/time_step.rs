@@ -34,7 +34,11 @@ pub fn at_clock(date: i64, clock: &Column, row: usize) -> i64 {
             text.split([':', '.']).zip(units).map(|(part, unit)| part.parse().unwrap_or(f64::NAN) / unit).sum()
         }
     };
-    if date != MISSING_TIME && (0.0..=24.0).contains(&hours) { date + (hours * 3600.0).round() as i64 * 1_000_000 } else { MISSING_TIME }
+    if date != MISSING_TIME && (0.0..=24.0).contains(&hours) {
+        date + (hours * 3600.0).round() as i64 * 1_000_000
+    } else {
+        MISSING_TIME
+    }
 }
 
 fn is_month_end(time: DateTime) -> bool {
@@ -96,7 +100,8 @@ impl FromStr for TimeStep {
     fn from_str(text: &str) -> Result<Self, String> {
         let step = || {
             let span: Span = text.parse().ok().filter(|span: &Span| span.is_positive())?;
-            let (months, rest) = (12 * i64::from(span.get_years()) + i64::from(span.get_months()), span.years(0).months(0));
+            let (months, rest) =
+                (12 * i64::from(span.get_years()) + i64::from(span.get_months()), span.years(0).months(0));
             let micros = rest.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok()?.as_micros() as i64;
             match (months, micros) {
                 (0, 1..) => Some(Self::Micros(micros)),
@@ -121,7 +126,9 @@ impl UsualStep {
     pub(super) fn add(&mut self, time: i64) -> Option<TimeStep> {
         let before = if time == MISSING_TIME { None } else { self.latest.replace(time) };
         match before.and_then(|before| TimeStep::between(before, time)) {
-            step @ Some(_) if step == self.step || self.lead == 0 => (self.step, self.lead) = (step, self.lead.min(50) + 1),
+            step @ Some(_) if step == self.step || self.lead == 0 => {
+                (self.step, self.lead) = (step, self.lead.min(50) + 1)
+            }
             Some(_) => self.lead -= 1,
             None => {}
         }

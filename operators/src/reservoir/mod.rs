@@ -174,7 +174,8 @@ impl Wiring {
         };
         let one_hot = if self.encoding == Encoding::OneHot { self.symbols.len() } else { 0 };
         let inputs = if keys.balanced { ((self.numbers + one_hot) as f64 / groups as f64).max(1.0) } else { 1.0 };
-        let (leak, input_scaling, bias) = (keys.leak as f32, (keys.input_scaling / inputs.sqrt()) as f32, keys.bias as f32);
+        let (leak, input_scaling, bias) =
+            (keys.leak as f32, (keys.input_scaling / inputs.sqrt()) as f32, keys.bias as f32);
         Ok(Settings { units, layers, groups, density, leak, spectral_radius, input_scaling, layer_scaling, bias })
     }
 }
@@ -212,7 +213,14 @@ impl Operator for Reservoir {
             + units * keys.layers as f64
             + (connections + input_weights) / if wiring.imported { 3.0 } else { 25.0 };
         let (memory, memory_for_a_key) = (connections + 4.0 * input_weights, 4.0 * units * keys.layers as f64);
-        Ok(Shape { cost, memory, memory_for_a_key, seeded: true, reads, ..Shape::new([Field::vector("state", keys.units * keys.layers)]) })
+        Ok(Shape {
+            cost,
+            memory,
+            memory_for_a_key,
+            seeded: true,
+            reads,
+            ..Shape::new([Field::vector("state", keys.units * keys.layers)])
+        })
     }
 
     fn build(keys: &Keys, context: &Context) -> Result<Self> {

@@ -39,7 +39,8 @@ impl Format {
         let text = &text[..text.floor_char_boundary(1 << 20)];
         let line = text.lines().map(str::trim).find(is_content)?;
         let (head, rest) = line.split_once('(').unwrap_or((line, ""));
-        let is_linkage = |group: &str| group.starts_with(['a', 'b', 'α', 'β', '?']) && group.contains('-') && !group.contains(' ');
+        let is_linkage =
+            |group: &str| group.starts_with(['a', 'b', 'α', 'β', '?']) && group.contains('-') && !group.contains(' ');
         let ends_as_newick = || text.lines().any(|line| line.trim_end().ends_with(';') && is_content(&line));
         Some(match line.as_bytes()[0] {
             b'<' => Self::Xml,

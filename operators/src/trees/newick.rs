@@ -24,8 +24,8 @@ pub(super) fn parse(text: Text, attributes: bool, builder: &mut TreeBuilder) -> 
         }
         if text.byte(at) == Some(b':') {
             let start = skip_comments(text, at + 1)?;
-            let end = text.skip(start, |byte| !byte.is_ascii_whitespace() && !b"(),;[".contains(&byte));
-            match number(&text.rest[start..end]) {
+            let end = text.skip(start, |byte| !b"(),;[".contains(&byte));
+            match number(&unwrapped(text.rest[start..end].trim_end())) {
                 Some(length) if attributes => builder.attribute("length", length),
                 None if end < text.rest.len() => return malformed(start, "a branch's length is needed here"),
                 _ => {}
@@ -69,8 +69,8 @@ fn skip_comments(text: Text, start: usize) -> Result<usize, Fault> {
 /// The name at `start` and its end. In quotes, both `''` and `\'` stand for an apostrophe.
 fn name(text: Text, start: usize) -> Result<(Symbol, usize), Fault> {
     if text.byte(start) != Some(b'\'') {
-        let end = text.skip(start, |byte| !b"(),:;[\n\r".contains(&byte));
-        return Ok((text.rest[start..end].trim_end().into(), end));
+        let end = text.skip(start, |byte| !b"(),:;[".contains(&byte));
+        return Ok((unwrapped(text.rest[start..end].trim_end()), end));
     }
     let mut at = start + 1;
     loop {
@@ -81,5 +81,13 @@ fn name(text: Text, start: usize) -> Result<(Symbol, usize), Fault> {
             _ => at += 1,
         }
     }
-    Ok((text.rest[start + 1..at].replace("\\'", "\0").replace("''", "\0").replace('\0', "'").into(), at + 1))
+    Ok((
+        unwrapped(&text.rest[start + 1..at]).replace("\\'", "\0").replace("''", "\0").replace('\0', "'").into(),
+        at + 1,
+    ))
+}
+
+/// Some programs break their lines anywhere, also within a name or a number.
+fn unwrapped(word: &str) -> Symbol {
+    word.split(['\n', '\r']).collect()
 }

@@ -49,7 +49,10 @@ pub(super) fn parse(text: Text, inner_labels: bool, attributes: bool, builder: &
     if head.contains("|BT|") {
         let rest = text.line(at)?;
         if !rest.trim_start().starts_with("|ET|") {
-            return malformed(text.skip(at, |byte| b" \t".contains(&byte)), "`|ET|` is needed here; a line may hold one tree");
+            return malformed(
+                text.skip(at, |byte| b" \t".contains(&byte)),
+                "`|ET|` is needed here; a line may hold one tree",
+            );
         }
         at += rest.len();
     }
@@ -63,7 +66,9 @@ fn word(text: Text, start: usize) -> Result<(Symbol, usize), Fault> {
     // A quotation mark alone is a word of its own in parsed sentences.
     if text.byte(start) == Some(b'"') && !text.rest[start..].starts_with("\")") {
         match quoted(&text.rest[start..]) {
-            Ok((word, length)) if !text.byte(start + length).is_some_and(is_inside) => return Ok((word, start + length)),
+            Ok((word, length)) if !text.byte(start + length).is_some_and(is_inside) => {
+                return Ok((word, start + length));
+            }
             Err(error) if error.is_eof() && !text.ended => return truncated("a tree"),
             _ => {}
         }

@@ -15,15 +15,31 @@ fn read(format: Format, options: &Options, text: &str) -> Result<String, (usize,
 }
 
 const SAMPLES: [(Format, &str, &str); 10] = [
-    (Format::Xml, "<?xml version='1.0'?>\n<!DOCTYPE a [<!ENTITY e 'x'>]><a k='1'>é &e;<m:b><c/></m:b><!-- > --><d/></a>", "(a (b (c)) (d))"),
-    (Format::Json, r#"{"a": [1.5, {"b": null}, []], "c d": "e\n", "f": {}}"#, r#"({} (a ([] :[] 1.5) ([] (b (null))) ([])) ("c d" ("e\n")) (f))"#),
+    (
+        Format::Xml,
+        "<?xml version='1.0'?>\n<!DOCTYPE a [<!ENTITY e 'x'>]><a k='1'>é &e;<m:b><c/></m:b><!-- > --><d/></a>",
+        "(a (b (c)) (d))",
+    ),
+    (
+        Format::Json,
+        r#"{"a": [1.5, {"b": null}, []], "c d": "e\n", "f": {}}"#,
+        r#"({} (a ([] :[] 1.5) ([] (b (null))) ([])) ("c d" ("e\n")) (f))"#,
+    ),
     (Format::Sexpr, "(a (b c)\n  (d \") :w 2 (: :))", r#"(a :w 2 (b (c)) (d ("\"")) (":" (":")))"#),
     (Format::Sexpr, "-1\t|BT|\t(AA. (Gal.1b4 ($ -))(Fuc ($ -)))\t|ET| 1:0.5", "-1 (AA. (Gal.1b4) (Fuc))"),
     (Format::Sexpr, "( (S (NP x)))", "(_ (S (NP (x))))"),
     (Format::Inex, "10:1(31(65($)) 4($))", "10 (1 (31 (65)) (4))"),
-    (Format::Newick, "[&R] ((c:0.5,'it''s')95:1[x],'A\\'ou (1)',)a;\nend;", r#"(a (_ :support 95 :length 1 (c :length 0.5) (it's)) ("A'ou (1)") (_))"#),
+    (
+        Format::Newick,
+        "[&R] ((c:0.5,'it''s')95:1[x],'A\\'ou (1)',)a;\nend;",
+        r#"(a (_ :support 95 :length 1 (c :length 0.5) (it's)) ("A'ou (1)") (_))"#,
+    ),
     (Format::Newick, "(a,(b,c))", "(_ (a) (_ (b) (c)))"),
-    (Format::Iupac, "Man(a1-3)[Gal(6S)(b1-2)Man(a1-6)]Man(b1-4)Glc", r#"(Glc ("Man(b1-4)" ("Man(a1-3)") ("Man(a1-6)" ("Gal(6S)(b1-2)"))))"#),
+    (
+        Format::Iupac,
+        "Man(a1-3)[Gal(6S)(b1-2)Man(a1-6)]Man(b1-4)Glc",
+        r#"(Glc ("Man(b1-4)" ("Man(a1-3)") ("Man(a1-6)" ("Gal(6S)(b1-2)"))))"#,
+    ),
     (Format::Iupac, "[Glc(a1-4)]Gal(b1-", r#"("Gal(b1-" ("Glc(a1-4)"))"#),
 ];
 
@@ -74,7 +90,8 @@ fn faults_have_their_place() {
 fn a_text_may_arrive_in_pieces() {
     for (format, text, expected) in SAMPLES {
         for cut in (0..text.len()).filter(|&cut| text.is_char_boundary(cut)) {
-            let (mut parser, mut builder, mut trees) = (Parser::new(format, &PLAIN), TreeBuilder::default(), Vec::new());
+            let (mut parser, mut builder, mut trees) =
+                (Parser::new(format, &PLAIN), TreeBuilder::default(), Vec::new());
             let (mut done, mut end) = (0, cut);
             loop {
                 match parser.next(Text { rest: &text[done..end], ended: end == text.len() }, &mut builder) {

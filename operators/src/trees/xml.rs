@@ -29,7 +29,8 @@ pub(super) fn parse(
         let (start, event) = (reader.buffer_position() as usize, reader.read_event());
         let (end, is_inside) = (reader.buffer_position() as usize, !open.is_empty());
         let event = event.map_err(|error| match error {
-            _ if end >= text.rest.len() => Fault::Truncated(error.to_string()),
+            // A tag or an entity that is cut off is an error too, which ends within the longest opening, `<![CDATA[`.
+            _ if end >= text.rest.len() || start + 9 > text.rest.len() => Fault::Truncated(error.to_string()),
             _ => Fault::Malformed(reader.error_position() as usize, error.to_string()),
         })?;
         match &event {
@@ -59,7 +60,9 @@ pub(super) fn parse(
                 let name = element.name().0;
                 match if is_inside { open.pop() } else { enclosing.pop() } {
                     Some(expected) if expected == name => builder.close(),
-                    Some(expected) => return malformed(start, format!("`</{expected}>` is needed here, not `</{name}>`")),
+                    Some(expected) => {
+                        return malformed(start, format!("`</{expected}>` is needed here, not `</{name}>`"));
+                    }
                     None => return malformed(start, format!("`</{name}>` closes nothing")),
                 }
                 if is_inside && open.is_empty() {

@@ -20,7 +20,10 @@ impl Average {
 /// Of the values that are there. Equal values give exactly that value.
 fn mean(values: impl Iterator<Item = f64>) -> f64 {
     let present = values.filter(|value| !value.is_nan()).zip(1..);
-    present.fold(f64::NAN, |mean, (value, count)| if count == 1 { value } else { mean + (value - mean) / f64::from(count) })
+    present.fold(
+        f64::NAN,
+        |mean, (value, count)| if count == 1 { value } else { mean + (value - mean) / f64::from(count) },
+    )
 }
 
 fn add_up(scores: impl Iterator<Item = (Symbol, f32)>) -> Vec<(Symbol, f32)> {
@@ -39,7 +42,11 @@ impl Node for Average {
         let copies = |output: usize| input.columns.iter().skip(output).step_by(self.fields.len());
         let share = self.fields.len() as f32 / input.columns.len() as f32;
         let scores = |output, row| {
-            add_up(copies(output).flat_map(|copy| copy.class_scores().row(row)).map(|(class, score)| (class.clone(), share * score)))
+            add_up(
+                copies(output)
+                    .flat_map(|copy| copy.class_scores().row(row))
+                    .map(|(class, score)| (class.clone(), share * score)),
+            )
         };
         let mut outputs: Vec<_> = self.fields.iter().map(|field| field.column(input.rows)).collect();
         for (index, (output, field)) in outputs.iter_mut().zip(&self.fields).enumerate() {
@@ -47,7 +54,8 @@ impl Node for Average {
                 match output {
                     Column::Numbers(values) => values.push(mean(copies(index).map(|copy| copy.numbers()[row]))),
                     Column::Vectors(vectors) => vectors.values.extend(
-                        (0..field.width).map(|place| mean(copies(index).map(|copy| copy.vectors().row(row)[place].into())) as f32),
+                        (0..field.width)
+                            .map(|place| mean(copies(index).map(|copy| copy.vectors().row(row)[place].into())) as f32),
                     ),
                     Column::ClassScores(all) => all.push(scores(index, row)),
                     Column::Symbols(symbols) => {

@@ -39,7 +39,9 @@ impl Label {
     #[inline]
     pub(super) fn read(column: &Column, row: usize) -> Self {
         match column {
-            Column::Numbers(values) if values[row].abs() <= LARGEST_LABEL => Self { number: values[row], class: Symbol::default() },
+            Column::Numbers(values) if values[row].abs() <= LARGEST_LABEL => {
+                Self { number: values[row], class: Symbol::default() }
+            }
             Column::Symbols(classes) => Self { number: f64::NAN, class: classes[row].clone() },
             _ => Self { number: f64::NAN, class: Symbol::default() },
         }
@@ -112,8 +114,16 @@ impl<L: Learner> Course<L> {
     }
 
     pub(super) fn desk(&self) -> Desk<L> {
-        let (answers, anomalies) = (vec![Vec::new(); self.layout.targets().len()], vec![f64::NAN; self.predictions.len()]);
-        Desk { scratch: Default::default(), lessons: vec![f64::NAN; answers.len()], answers, ready_for: None, anomalies, work: 0 }
+        let (answers, anomalies) =
+            (vec![Vec::new(); self.layout.targets().len()], vec![f64::NAN; self.predictions.len()]);
+        Desk {
+            scratch: Default::default(),
+            lessons: vec![f64::NAN; answers.len()],
+            answers,
+            ready_for: None,
+            anomalies,
+            work: 0,
+        }
     }
 
     pub(super) fn record(&self) -> Record {
@@ -143,7 +153,13 @@ impl<L: Learner> Course<L> {
 
     /// Appends each prediction with its class scores or its interval.
     #[inline]
-    pub(super) fn predict(&self, learned: &mut Learned<L::Model>, desk: &mut Desk<L>, record: &mut Record, outputs: &mut [Column]) {
+    pub(super) fn predict(
+        &self,
+        learned: &mut Learned<L::Model>,
+        desk: &mut Desk<L>,
+        record: &mut Record,
+        outputs: &mut [Column],
+    ) {
         let Learned { encoder, models, intervals } = learned;
         record.guesses.clear();
         for (index, model) in models.iter_mut().enumerate() {
@@ -157,10 +173,14 @@ impl<L: Learner> Course<L> {
                     let classes = || encoder.classes(target).iter().zip(answer);
                     let best = classes().reduce(|best, next| if next.1 > best.1 { next } else { best });
                     outputs[place].symbols_mut().push(best.map(|best| best.0.clone()).unwrap_or_default());
-                    outputs[scores].class_scores_mut().push(classes().map(|(class, &score)| (class.clone(), score as f32)));
+                    outputs[scores]
+                        .class_scores_mut()
+                        .push(classes().map(|(class, &score)| (class.clone(), score as f32)));
                     continue;
                 }
-                let guess = answer.first().map_or(f64::NAN, |answer| record.bases.get(target).map_or(*answer, |[base, unit]| base + unit * answer));
+                let guess = answer.first().map_or(f64::NAN, |answer| {
+                    record.bases.get(target).map_or(*answer, |[base, unit]| base + unit * answer)
+                });
                 outputs[place].numbers_mut().push(guess);
                 if let Some(lower) = interval {
                     let half_width = intervals.get(place).map_or(f64::NAN, Interval::half_width);
@@ -187,9 +207,12 @@ impl<L: Learner> Course<L> {
         let first = index * labels.len();
         if let Some(coverage) = self.context.protocol.interval {
             learned.intervals.resize(self.predictions.len(), Interval::default());
-            for (place, (label, [guess, half_width])) in (first..).zip(labels.iter().zip(record.guesses.iter().skip(first))) {
+            for (place, (label, [guess, half_width])) in
+                (first..).zip(labels.iter().zip(record.guesses.iter().skip(first)))
+            {
                 let error = (label.number - guess).abs();
-                desk.anomalies[place] = if (error + half_width).is_nan() { f64::NAN } else { f64::from(error > *half_width) };
+                desk.anomalies[place] =
+                    if (error + half_width).is_nan() { f64::NAN } else { f64::from(error > *half_width) };
                 if !error.is_nan() && !self.context.frozen {
                     learned.intervals[place].add(error, *half_width, coverage);
                 }
@@ -210,7 +233,8 @@ impl<L: Learner> Course<L> {
                 false => learned.encoder.class(target, &label.class)?,
             };
         }
-        let (row, note) = (record.views[model.min(record.views.len() - 1)].row(record.number, false), &record.notes[model]);
+        let (row, note) =
+            (record.views[model.min(record.views.len() - 1)].row(record.number, false), &record.notes[model]);
         let model = &mut learned.models[model];
         if desk.ready_for.take() != Some(record.number) {
             desk.answers.iter_mut().for_each(Vec::clear);

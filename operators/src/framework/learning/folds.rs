@@ -79,7 +79,9 @@ impl Folds {
         let mut dealt = vec![0; count];
         ranked.into_iter().enumerate().for_each(|(rank, place)| dealt[place] = rank % folds);
         let trial = |fold: usize| {
-            let part = |tested| shuffled.iter().zip(&dealt).filter(|pair| (*pair.1 == fold) == tested).map(|pair| *pair.0).collect();
+            let part = |tested| {
+                shuffled.iter().zip(&dealt).filter(|pair| (*pair.1 == fold) == tested).map(|pair| *pair.0).collect()
+            };
             Trial { fold: fold as f64, learned: learned.clone(), rows: [part(false), part(true)] }
         };
         let mut trials: Vec<_> = (0..folds.min(count)).map(trial).collect();

@@ -63,7 +63,8 @@ impl Node for MatchIds {
                 by_id.remove(&id);
                 *expired += 1;
             }
-            let [id, mut key] = [0, 1].map(|column| input.columns.get(column).map(|own| own.symbol(row)).unwrap_or_default());
+            let [id, mut key] =
+                [0, 1].map(|column| input.columns.get(column).map(|own| own.symbol(row)).unwrap_or_default());
             let waiting = by_id.remove(&id);
             if let Some([_, own]) = waiting.and_then(|waiting| by_row.take(waiting)) {
                 key = own;

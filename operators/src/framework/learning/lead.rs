@@ -44,7 +44,9 @@ impl Lead {
     /// Yields the oldest rows that have what they wait for, and any beyond `most_held`.
     fn release(&mut self, most_held: usize, outputs: &mut [Column]) {
         let (Held { columns, dropped, keys, by_key }, longest) = (&mut self.state, self.horizons.iter().max());
-        while let Some(key) = keys.front().filter(|&key| keys.len() > most_held || Some(&(by_key[key].len() - 1)) >= longest) {
+        while let Some(key) =
+            keys.front().filter(|&key| keys.len() > most_held || Some(&(by_key[key].len() - 1)) >= longest)
+        {
             for (&horizon, outputs) in self.horizons.iter().zip(outputs.chunks_mut(columns.len())) {
                 for (output, column) in outputs.iter_mut().zip(&*columns) {
                     match by_key[key].get(horizon) {
@@ -75,7 +77,10 @@ impl Node for Lead {
             held.by_key.entry(key.clone()).or_default().push_back(held.dropped + held.columns[0].len());
             held.keys.push_back(key);
             held.columns.iter_mut().zip(&input.columns).for_each(|(held, new)| held.extend_from(new, row..row + 1));
-            self.release(if self.keyed { MOST_HELD * self.horizons.iter().fold(1, |a, &b| b.max(a)) } else { usize::MAX }, &mut outputs);
+            self.release(
+                if self.keyed { MOST_HELD * self.horizons.iter().fold(1, |a, &b| b.max(a)) } else { usize::MAX },
+                &mut outputs,
+            );
         }
         Ok(Batch::new(outputs))
     }

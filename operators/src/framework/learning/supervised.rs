@@ -118,7 +118,8 @@ impl<L: Learner> Node for Supervised<L> {
         let times = if protocol.timed { extras.next().map(Column::times) } else { None };
         let (waits, releases_first) = (context.labelled && protocol.longest_wait() > 0, protocol.releases_first());
         let dues = course.predictions.iter().filter(|prediction| prediction.target == 0);
-        let dues: Vec<_> = dues.filter_map(|own| Some((own.due.filter(|&due| context.used[due])?, own.horizon))).collect();
+        let dues: Vec<_> =
+            dues.filter_map(|own| Some((own.due.filter(|&due| context.used[due])?, own.horizon))).collect();
         let last = vec![Movement::default(); if protocol.change.is_some() { targets.len() } else { 0 }];
         for run in runs(input, context, true) {
             let learned = learned.of(&run, || course.start())?;
@@ -158,18 +159,24 @@ impl<L: Learner> Node for Supervised<L> {
                         match (times, step) {
                             (None, _) => outputs[column].numbers_mut().push((track.rows + horizon as u64) as f64),
                             (Some(times), _) if horizon == 0 => outputs[column].times_mut().push(times[row]),
-                            (Some(times), Some(step)) => outputs[column].times_mut().push(step.after(times[row], horizon as i64)),
+                            (Some(times), Some(step)) => {
+                                outputs[column].times_mut().push(step.after(times[row], horizon as i64))
+                            }
                             (Some(_), None) => outputs[column].push_missing(1),
                         }
                     }
                     track.rows += 1;
                     if waits {
                         let done = (track.waiting.len() > protocol.longest_wait()).then(|| track.waiting.pop_front());
-                        track.waiting.push_back(std::mem::replace(record, done.flatten().unwrap_or_else(|| course.record())));
+                        track
+                            .waiting
+                            .push_back(std::mem::replace(record, done.flatten().unwrap_or_else(|| course.record())));
                         if !releases_first {
                             release(course, (learned, track), desk, labels)?;
                         }
-                    } else if let Some(within) = context.label_rows.filter(|_| context.labelled && labels.iter().all(Label::is_missing)) {
+                    } else if let Some(within) =
+                        context.label_rows.filter(|_| context.labelled && labels.iter().all(Label::is_missing))
+                    {
                         unlabelled.add(self.rows + row as u64, within, record.clone());
                     } else {
                         course.release(learned, desk, (record, 0), labels, true)?;
@@ -178,7 +185,9 @@ impl<L: Learner> Node for Supervised<L> {
                 }
                 if protocol.interval.is_some() {
                     for (prediction, anomaly) in course.predictions.iter().zip(&mut desk.anomalies) {
-                        prediction.interval.iter().for_each(|lower| outputs[lower + 2].numbers_mut().push(std::mem::replace(anomaly, f64::NAN)));
+                        prediction.interval.iter().for_each(|lower| {
+                            outputs[lower + 2].numbers_mut().push(std::mem::replace(anomaly, f64::NAN))
+                        });
                     }
                 }
                 meter.row(std::mem::take(&mut desk.work));
@@ -187,7 +196,11 @@ impl<L: Learner> Node for Supervised<L> {
         learned.pass(input);
         tracks.pass(input);
         self.rows += input.rows as u64;
-        outputs.iter_mut().zip(&context.used).filter(|pair| *pair.1).for_each(|(output, _)| output.push_missing(input.rows - output.len()));
+        outputs
+            .iter_mut()
+            .zip(&context.used)
+            .filter(|pair| *pair.1)
+            .for_each(|(output, _)| output.push_missing(input.rows - output.len()));
         Ok(Batch { rows: input.rows, ..Batch::new(outputs) })
     }
 
@@ -224,7 +237,11 @@ impl<L: Learner> Node for Supervised<L> {
 impl<L: Learner> Stateful for Supervised<L> {
     fn save(&self, extent: Extent) -> Result<Vec<u8>> {
         let progress = (extent == Extent::Checkpoint).then_some(&self.progress);
-        encode(&Stored { learned: &self.learned, rows: self.rows + if progress.is_some() { 0 } else { self.earlier_rows }, progress })
+        encode(&Stored {
+            learned: &self.learned,
+            rows: self.rows + if progress.is_some() { 0 } else { self.earlier_rows },
+            progress,
+        })
     }
 
     fn restore(&mut self, _: Extent, bytes: &[u8]) -> Result<()> {
@@ -241,7 +258,8 @@ impl<L: Learner> Stateful for Supervised<L> {
 
     fn report(&self) -> Report {
         let facts = self.learned.facts(|Learned { encoder, models, .. }| {
-            let full = Some(("inputs_with_too_many_symbols", encoder.full_columns() as f64)).filter(|fact| fact.1 > 0.0);
+            let full =
+                Some(("inputs_with_too_many_symbols", encoder.full_columns() as f64)).filter(|fact| fact.1 > 0.0);
             models.iter().flat_map(|model| self.course.learner.facts(model)).chain(full).collect()
         });
         Report { facts, ..Report::default() }

@@ -15,7 +15,8 @@ pub(super) struct Auc {
 
 impl Auc {
     pub(super) fn margin(scores: &[(Symbol, f32)], first_class: &Symbol) -> f32 {
-        let total = |first| scores.iter().filter(|score| (score.0 == *first_class) == first).map(|score| score.1).sum::<f32>();
+        let total =
+            |first| scores.iter().filter(|score| (score.0 == *first_class) == first).map(|score| score.1).sum::<f32>();
         libm::logf((total(true) + 1e-30) / (total(false) + 1e-30))
     }
 

@@ -94,7 +94,9 @@ impl Ledger {
         if !guess.margin.is_nan() {
             self.auc.add(guess.margin, label == 0.0);
         }
-        if let Some(stated) = scoring.context.protocol.interval.filter(|_| guess.intervals.iter().all(|ends| !ends[0].is_nan())) {
+        if let Some(stated) =
+            scoring.context.protocol.interval.filter(|_| guess.intervals.iter().all(|ends| !ends[0].is_nan()))
+        {
             self.coverages.iter_mut().zip(guess.intervals).for_each(|(own, ends)| own.add(label, ends, stated));
         }
     }
@@ -130,7 +132,8 @@ impl Ledger {
     pub(super) fn score(&self, scoring: &Scoring) -> Score {
         let (mut recent, folds) = (tallies(scoring), self.fold_standings(scoring));
         self.window.iter().for_each(|&outcome| tally::add(&mut recent, outcome, scoring.tolerance));
-        let (mut overall, mut window) = (self.with_auc(standing(scoring, &self.tallies), &self.auc), standing(scoring, &recent));
+        let (mut overall, mut window) =
+            (self.with_auc(standing(scoring, &self.tallies), &self.auc), standing(scoring, &recent));
         overall.metrics.extend(self.coverages[0].metrics());
         overall.baselines.get_mut("last").into_iter().for_each(|last| last.extend(self.coverages[1].metrics()));
         if !folds.is_empty() {

@@ -102,7 +102,8 @@ impl Track {
             Some(guess) => {
                 ledger.add(scoring, label, guess);
                 if scoring.context.keyed {
-                    let error = |guess: f64| if scoring.classes { f64::from(guess != label) } else { (guess - label).abs() };
+                    let error =
+                        |guess: f64| if scoring.classes { f64::from(guess != label) } else { (guess - label).abs() };
                     let own = [1.0, error(guess.values[0]), error(guess.values[1])];
                     self.totals.iter_mut().zip(own).for_each(|(total, own)| *total += own);
                 }
@@ -111,7 +112,9 @@ impl Track {
         if label.is_nan() {
             return;
         }
-        if let Some((guess, coverage)) = guess.zip(scoring.context.protocol.interval).filter(|pair| !pair.0.values[0].is_nan()) {
+        if let Some((guess, coverage)) =
+            guess.zip(scoring.context.protocol.interval).filter(|pair| !pair.0.values[0].is_nan())
+        {
             self.round_last.add((label - guess.values[1]).abs(), guess.intervals[1][1] - guess.values[1], coverage);
         }
         self.last = label;
@@ -157,7 +160,8 @@ impl Node for Scorer {
     fn step(&mut self, input: &Batch, _: &mut Meter) -> Result<Batch> {
         let (scoring, Books { rows, tracks, unlabelled, ledger, early }) = (&self.scoring, &mut self.books);
         let (context @ Context { protocol, .. }, column) = (&scoring.context, |place: usize| &*input.columns[place]);
-        let (marks, waits, releases_first) = (scoring.marks.map(column), protocol.longest_wait() > 0, protocol.releases_first());
+        let (marks, waits, releases_first) =
+            (scoring.marks.map(column), protocol.longest_wait() > 0, protocol.releases_first());
         for run in runs(input, context, true) {
             let track = tracks.of(&run, || Track::new(scoring.classes))?;
             for row in run.rows {
@@ -165,7 +169,9 @@ impl Node for Scorer {
                     let mut number = |place| class_number(&mut ledger.classes, &column(place).symbols()[row]);
                     [number(1)?, number(0)?]
                 } else {
-                    [1, 0].map(|place| column(place).numbers()[row]).map(|x| if x.abs() <= LARGEST_LABEL { x } else { f64::NAN })
+                    [1, 0]
+                        .map(|place| column(place).numbers()[row])
+                        .map(|x| if x.abs() <= LARGEST_LABEL { x } else { f64::NAN })
                 };
                 if let Some(number) = run.label_for {
                     let (guess, trains) = unlabelled.take(number).unzip();
@@ -182,7 +188,8 @@ impl Node for Scorer {
                 if waits && releases_first {
                     track.release(scoring, ledger);
                 }
-                let (values, scored) = ([value, track.last, track.usual.value], scored && track.rows >= protocol.warmup);
+                let (values, scored) =
+                    ([value, track.last, track.usual.value], scored && track.rows >= protocol.warmup);
                 let mut guess = Guess { values, margin: f32::NAN, intervals: [[f64::NAN; 2]; 2], scored };
                 if let Some(scores) = scoring.class_scores.filter(|_| (1..=2).contains(&ledger.classes.len())) {
                     guess.margin = Auc::margin(column(scores).class_scores().row(row), &ledger.classes[0]);
@@ -193,7 +200,8 @@ impl Node for Scorer {
                 }
                 if scoring.horizon > 0 && !label.is_nan() {
                     let row_ahead = Due::Row(track.rows + scoring.horizon as u64);
-                    track.forecast = Some((guess, scoring.due.map_or(row_ahead, |due| Due::Time(column(due).times()[row]))));
+                    track.forecast =
+                        Some((guess, scoring.due.map_or(row_ahead, |due| Due::Time(column(due).times()[row]))));
                 }
                 track.rows += 1;
                 if waits {
@@ -206,7 +214,9 @@ impl Node for Scorer {
                 } else {
                     track.settle(scoring, ledger, Some(&guess), (label, trains));
                     let fold = scoring.fold.map(|fold| column(fold).numbers()[row]);
-                    if let Some(fold) = fold.filter(|fold| !(fold + label).is_nan() && (scoring.classes || !value.is_nan())) {
+                    if let Some(fold) =
+                        fold.filter(|fold| !(fold + label).is_nan() && (scoring.classes || !value.is_nan()))
+                    {
                         ledger.add_to_fold(fold as usize, label, &guess);
                     }
                 }
@@ -225,7 +235,8 @@ impl Stateful for Scorer {
 
     fn restore(&mut self, _: Extent, bytes: &[u8]) -> Result<()> {
         let Books { rows, tracks, unlabelled, ledger, early } = decode(bytes)?;
-        (self.books.rows, self.books.unlabelled, self.books.ledger, self.books.early) = (rows, unlabelled, ledger, early);
+        (self.books.rows, self.books.unlabelled, self.books.ledger, self.books.early) =
+            (rows, unlabelled, ledger, early);
         self.books.tracks.adopt(tracks)
     }
 
@@ -234,8 +245,14 @@ impl Stateful for Scorer {
         let mut score = ledger.score(&self.scoring);
         for (key, track) in tracks.iter() {
             let [count, error, last] = track.totals;
-            score.keys.extend((count > 0.0).then(|| (key.clone(), KeyScore { count: count as u64, error: error / count, last: last / count })));
-            let Some((Guess { values: [value, ..], intervals: [ends, _], .. }, due)) = track.forecast.filter(|own| !own.0.values[0].is_nan()) else {
+            score
+                .keys
+                .extend((count > 0.0).then(|| {
+                    (key.clone(), KeyScore { count: count as u64, error: error / count, last: last / count })
+                }));
+            let Some((Guess { values: [value, ..], intervals: [ends, _], .. }, due)) =
+                track.forecast.filter(|own| !own.0.values[0].is_nan())
+            else {
                 continue;
             };
             score.forecasts.push(Forecast {
@@ -244,11 +261,17 @@ impl Stateful for Scorer {
                     Due::Row(row) => row.to_string().into(),
                     Due::Time(time) => Column::Times(vec![time]).symbol(0),
                 },
-                prediction: if classes { SymbolText::Text(ledger.classes[value as usize].to_string()) } else { SymbolText::Number(value) },
+                prediction: if classes {
+                    SymbolText::Text(ledger.classes[value as usize].to_string())
+                } else {
+                    SymbolText::Number(value)
+                },
                 interval: Some(ends).filter(|ends| !ends[0].is_nan()),
             });
         }
-        let note = format!("had {early} rows scored before its last training row, and so without all of the training; put the training rows first");
+        let note = format!(
+            "had {early} rows scored before its last training row, and so without all of the training; put the training rows first"
+        );
         Report { score: Some(score), notes: Vec::from_iter((*early > 0).then_some(note)), ..Report::default() }
     }
 }

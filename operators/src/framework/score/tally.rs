@@ -98,7 +98,7 @@ impl Tally {
                         present += 1.0;
                     }
                 }
-                let kappa = (accuracy - chance) / (1.0 - chance);
+                let kappa = if (accuracy - chance).abs() < 1e-12 { 0.0 } else { accuracy - chance } / (1.0 - chance);
                 let temporal = last.map_or(f64::NAN, |last| 1.0 - errors / last.errors as f64);
                 let f1 = f1 / present;
                 vec![
