@@ -1,14 +1,17 @@
 """Times the resflow command beside its peers, on one core, and prints a Markdown table.
 
 Run `benches/peers/setup` and `cargo build --release` first, and then this file with the Python that `setup` names.
+RESFLOW_DATA names the folder of public data.
 Arguments pick the jobs whose names contain them. Each figure is the median of alternating runs.
 """
 
 import json
+import os
 import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -18,7 +21,7 @@ import scipy.io
 import scipy.sparse
 
 ROOT = Path(__file__).resolve().parent.parent
-RUNS = 5
+RUNS = int(os.environ.get("RUNS", "5"))
 SCRATCH = tempfile.TemporaryDirectory()
 FOLDER = Path(SCRATCH.name)
 # A run of ours and of the peer gives their times, and a remark.
@@ -33,11 +36,17 @@ def peer(job: str, **options: int) -> dict[str, float]:
     return figures
 
 
-def resflow(pipeline: str, *settings: str) -> dict[str, Any]:
-    command = [ROOT / "target/release/resflow", "run", ROOT / pipeline, "--threads=1", "--quiet", "--summary=-"]
-    summary: dict[str, Any] = json.loads(subprocess.check_output([*command, *(f"--set={item}" for item in settings)]))
-    summary["us"] = summary["seconds"] / summary["rows"] * 1e6
-    return summary
+def command(pipeline: str, settings: tuple[str, ...], *flags: str) -> list[str | Path]:
+    return [ROOT / "target/release/resflow", "run", ROOT / pipeline, "--quiet", *flags, *(f"--set={s}" for s in settings)]
+
+
+def resflow(pipeline: str, *settings: str, threads: int = 1) -> dict[str, Any]:
+    """The summary, with the microseconds for a row and the seconds for the whole process."""
+    start = time.perf_counter()
+    output = subprocess.check_output(command(pipeline, settings, f"--threads={threads}", "--summary=-"))
+    whole = time.perf_counter() - start
+    summary: dict[str, Any] = json.loads(output)
+    return summary | {"us": summary["seconds"] / summary["rows"] * 1e6, "whole": whole}
 
 
 def reservoir(units: int, rows: int) -> Job:
@@ -91,6 +100,65 @@ def esht(groups: str) -> Job:
     return job
 
 
+def inex() -> tuple[float, float, str]:
+    ours, theirs = resflow("pipelines/inex2006.toml", f"data={os.environ['RESFLOW_DATA']}/inex2006"), peer("inex")
+    return ours["whole"], theirs["numpy_s"], "s for the whole job"
+
+
+def encoder() -> tuple[float, float, str]:
+    # A tree has 20 nodes, which pass 9 matrices between layers. Only inner nodes pass the 10 recursive ones.
+    ours = resflow("benches/encoder.toml")
+    inner = 19 / ours["facts"]["state"]["mean_inner_degree"]
+    flops = 2 * ((20 * 9 + inner * 10) * 300**2 + 6000 * 3000)
+    return ours["us"], flops / peer("gemm")["float32_gflops"] / 1e3, "µs a tree; the peer is BLAS on as many flops"
+
+
+def encoder_threads() -> tuple[float, float, str]:
+    two, one = (resflow("benches/encoder.toml", threads=threads)["us"] for threads in (2, 1))
+    return two, one, "µs a tree; the peer is one thread"
+
+
+def ridge() -> tuple[float, float, str]:
+    return resflow("benches/ridge.toml")["whole"] / 50_000 * 1e6, peer("ridge")["reservoirpy_us"], "µs a row"
+
+
+def rls(features: int, rows: int) -> Job:
+    def job() -> tuple[float, float, str]:
+        ours = resflow("benches/rls.toml", f"features={features}", f"rows={10 * rows}")["us"]
+        theirs = peer("rls", size=features, rows=rows)
+        return ours, theirs["blas_us"], f"µs a row; ReservoirPy takes {theirs['reservoirpy_us'] / ours:.0f} times as long"
+
+    return job
+
+
+def live() -> tuple[float, float, str]:
+    flags = command("benches/live.toml", (), f"--summary={FOLDER / 'live.json'}")
+    with subprocess.Popen(flags, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, bufsize=1) as process:
+        assert process.stdin and process.stdout
+        process.stdin.write("x,y\n")
+        for row, (x, y) in enumerate(np.random.default_rng(0).random((5000, 2))):
+            process.stdin.write(f"{x},{y}\n")
+            for _ in range(1 if row else 2):
+                process.stdout.readline()
+    ours = json.loads((FOLDER / "live.json").read_text())["latency"]["source_to_sink"]["p99_us"]
+    theirs = peer("reservoir", size=300, rows=5000)["reservoirpy_us"] + peer("rls", size=300)["reservoirpy_us"]
+    return ours, theirs, "µs; our 99th percentile against ReservoirPy's mean"
+
+
+def keys(turn: str) -> Job:
+    def job() -> tuple[float, float, str]:
+        many, one = (resflow("benches/keys.toml", f"keys={count}", f"turn={turn}")["us"] for count in (50_000, 1))
+        return many, one, "µs a row; the peer is one key"
+
+    return job
+
+
+def electricity() -> tuple[float, float, str]:
+    ours = resflow("pipelines/electricity-forecaster.toml", f"data={os.environ['RESFLOW_DATA']}/electricity")
+    theirs = peer("forest")
+    return ours["whole"], theirs["moa_s"], f"s; accuracy {ours['scores']['guess']['accuracy']:.3f} against {theirs['accuracy']:.3f}"
+
+
 JOBS: dict[str, Job] = {
     "reservoir, 100 units": reservoir(100, 50_000),
     "reservoir, 1,000 units": reservoir(1000, 10_000),
@@ -103,6 +171,16 @@ JOBS: dict[str, Job] = {
     "fimtdd on Friedman": friedman,
     "esht on lastIndexOf": esht("false"),
     "esht on lastIndexOf, with groups": esht("true"),
+    "INEX 2006": inex,
+    "tree encoder": encoder,
+    "tree encoder, two threads": encoder_threads,
+    "reservoir into ridge": ridge,
+    "rls, 300 features": rls(300, 3000),
+    "rls, 1,000 features": rls(1000, 500),
+    "rls, one row at a time": live,
+    "50,000 keys in turn": keys("row()"),
+    "50,000 keys in random order": keys("1e9 * data.x5"),
+    "forecaster on Electricity": electricity,
 }
 
 
@@ -112,7 +190,7 @@ def main() -> None:
         if any(word in name for word in sys.argv[1:] or [""]):
             runs = [job() for _ in range(RUNS)]
             ours, theirs = statistics.median(run[0] for run in runs), statistics.median(run[1] for run in runs)
-            print(f"| {name} | {ours:.3g} | {theirs:.5g} | {theirs / ours:.1f} | {runs[-1][2]} |", flush=True)
+            print(f"| {name} | {ours:.3g} | {theirs:.5g} | {theirs / ours:.3g} | {runs[-1][2]} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -191,6 +191,22 @@ def inex(size: int, rows: int) -> Figures:
     return {"numpy_s": time.perf_counter() - start, "accuracy": float((guesses == classes[train_count:]).mean())}
 
 
+def forest(size: int, rows: int) -> Figures:
+    """MOA's adaptive random forest of SIZE trees on Electricity: whole job, in seconds."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "electricity.arff"
+        path.write_bytes(gzip.decompress((DATA / "electricity/elecNormNew.arff.gz").read_bytes()))
+        task = (
+            f"EvaluatePrequential -l (meta.AdaptiveRandomForest -s {size}) -s (ArffFileStream -f {path}) "
+            "-e BasicClassificationPerformanceEvaluator -f 1000000"
+        )
+        start = time.perf_counter()
+        command = ["java", "-cp", str(PACKAGES / "capymoa/jar/moa.jar"), "moa.DoTask", task]
+        names, values = subprocess.check_output(command, text=True, stderr=subprocess.DEVNULL).split("\n")[-3:-1]
+    figures = dict(zip(names.split(","), values.split(","), strict=True))
+    return {"moa_s": time.perf_counter() - start, "accuracy": float(figures["classifications correct (percent)"]) / 100}
+
+
 def gemm(size: int, rows: int) -> Figures:
     """One core's dense matrix product rate: the ceiling for the tree encoder and for ridge."""
     figures = {}
@@ -208,6 +224,7 @@ JOBS = {  # job: default size and rows
     friedman: (10, 200_000),
     esht: (1000, 2000),
     inex: (300, 0),
+    forest: (30, 0),
     gemm: (3000, 0),
 }
 

@@ -23,3 +23,13 @@ pub mod reservoir;
 pub mod seasons;
 pub mod series;
 mod spectral;
+
+/// Reads one value from each cache line of a state, or of the start of a large one, to have it loaded.
+#[inline]
+pub fn touch(values: &[f32]) -> f32 {
+    let mut bits = values.last().map_or(0, |value| value.to_bits());
+    for line in values[..values.len().min(1024)].as_chunks::<16>().0 {
+        bits ^= line[0].to_bits();
+    }
+    f32::from(bits as u8)
+}

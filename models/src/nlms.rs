@@ -153,6 +153,11 @@ impl Nlms {
         }
     }
 
+    #[inline]
+    pub(crate) fn touch(&self) -> f32 {
+        crate::touch(&self.vectors) + self.heads.first().map_or(0.0, |head| head.bias as f32)
+    }
+
     /// A head's weights, for features of the padded `width`.
     pub(crate) fn weights(&self, head: usize, width: usize) -> &[f32] {
         &self.vectors[(2 + head) * width..][..width]

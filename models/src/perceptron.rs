@@ -73,6 +73,12 @@ impl Perceptron {
         Self { output: Nlms::default(), outputs: usize::from(settings.task == Task::Regression), hidden }
     }
 
+    /// As [`touch`](crate::touch), for the output layer.
+    #[inline]
+    pub fn touch(&self) -> f32 {
+        self.output.touch()
+    }
+
     /// The number to expect, or a score for each class.
     pub fn predict<'v>(
         &mut self,

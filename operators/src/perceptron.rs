@@ -84,6 +84,10 @@ impl Learner for Perceptron {
         self.work()
     }
 
+    fn touch(&self, models: &Self::Model) -> f32 {
+        models.iter().map(model::Perceptron::touch).sum()
+    }
+
     fn learn(&self, models: &mut Self::Model, row: Row, visits: &mut Vec<Visit>, labels: &[f64]) -> usize {
         for (((settings, model), visit), &label) in self.models.iter().zip(models).zip(visits).zip(labels) {
             if !label.is_nan() {

@@ -97,6 +97,14 @@ impl Learner for Rls {
         if note.is_empty() { self.predict(model, row, scratch, answers) } else { 0 }
     }
 
+    fn looks_ahead(&self, model: &linear::Rls) -> bool {
+        model.looks_ahead()
+    }
+
+    fn preview(&self, model: &linear::Rls, next: Row, scratch: &mut Scratch) {
+        model.preview(next.into(), scratch);
+    }
+
     fn learn(&self, model: &mut linear::Rls, row: Row, scratch: &mut Scratch, labels: &[f64]) -> usize {
         model.learn(&self.settings, row.into(), labels, scratch);
         3 * model.terms() * model.terms() / 2 * model.matrices() / labels.len()

@@ -26,10 +26,12 @@ pub(crate) fn stages(plan: &Plan) -> Vec<Range<usize>> {
     }
     let slowest =
         |stages: &[Range<usize>]| stages.iter().map(|stage| costs[stage.clone()].iter().sum()).fold(0.0, f64::max);
+    // Waking a thread takes far longer than a row, so live input gets one only for a large gain.
+    let share = if plan.nodes.iter().any(|node| node.shape.live) { 0.65 } else { 0.95 };
     let cores = plan.pace.most_threads();
     let candidates = (2..=cores.min(costs.len())).map(|threads| cut(&costs, sources, threads));
     candidates.fold(cut(&costs, sources, 1), |best, next| {
-        if slowest(&next) < (0.95 * slowest(&best)).min(slowest(&best) - LEAST_GAIN) { next } else { best }
+        if slowest(&next) < (share * slowest(&best)).min(slowest(&best) - LEAST_GAIN) { next } else { best }
     })
 }
 

@@ -14,14 +14,20 @@ use super::vectors::*;
 use crate::simd::*;
 use serde::{Deserialize, Serialize};
 
-/// The updates that are applied in one pass.
-pub(super) const BLOCK: usize = 16;
+/// Up to this width the matrix stays in the second-level cache, where a pass is cheap. Its blocks are then small, so
+/// that no row has to wait long for one.
+const SMALL: usize = 440;
 /// Forgetting may make a term this many times more uncertain than it was at the start.
 const SLACK: f64 = 4.0;
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 #[repr(align(64))]
 struct Tile([[f64; WIDE]; WIDE]);
+
+/// The tiles before a row of tiles.
+fn before_row(row: usize) -> usize {
+    row * (row + 1) / 2
+}
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Inverse {
@@ -31,6 +37,8 @@ pub(super) struct Inverse {
     width: usize,
     /// Each term's first diagonal entry: the inverse of its penalty. 0 until the term has varied.
     priors: Vec<f64>,
+    /// The terms that have not varied yet.
+    flat: Vec<usize>,
     /// Of the bracket, with all updates.
     diagonal: Vec<f64>,
     updates: Vec<Update>,
@@ -40,6 +48,9 @@ pub(super) struct Inverse {
     first_scale: f64,
     /// The updates that have left the list.
     applied: u64,
+    /// A vector that is expected next, and its product with the present triangle.
+    #[serde(skip)]
+    foreseen: [Vec<f64>; 2],
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -62,14 +73,45 @@ pub(super) struct Gain<'a> {
     pub(super) spread: f64,
 }
 
-fn tile_rows(tiles: &[Tile]) -> impl Iterator<Item = &[Tile]> {
-    (0..).map_while(|row| tiles.get(row * (row + 1) / 2..(row + 1) * (row + 2) / 2))
+/// Multiplies the triangle by each of `vectors`. A vector gets the same bits alone as beside another.
+#[inline(always)]
+#[expect(clippy::needless_range_loop, reason = "indexed arrays of constant size stay in registers")]
+fn add_products<S: Simd, const N: usize>(
+    simd: S,
+    tiles: &[Tile],
+    backwards: bool,
+    vectors: [&[f64]; N],
+    products: [&mut [f64]; N],
+) {
+    let (rows, zero, products) = (vectors[0].len() / WIDE, f64x8::splat(simd, 0.0), products.map(wide_mut));
+    for row in (0..rows).map(|row| if backwards { rows - 1 - row } else { row }) {
+        let (tiles, vectors) = (&tiles[before_row(row)..][..=row], vectors.map(|vector| &wide(vector)[..=row]));
+        let (mut sums, before): (_, [_; N]) = ([[zero; WIDE]; N], std::array::from_fn(|index| products[index][row]));
+        // A tile serves its own rows, and transposed it serves those of its mirror image.
+        for (column, tile) in tiles.iter().enumerate() {
+            for index in 0..N {
+                let (u, mut mirrored) =
+                    (get(simd, &vectors[index][column]), [get(simd, &products[index][column]), zero]);
+                for lane in 0..WIDE {
+                    let entries = get(simd, &tile.0[lane]);
+                    sums[index][lane] = entries.mul_add_precise(u, sums[index][lane]);
+                    mirrored[lane % 2] = entries.mul_add_precise(vectors[index][row][lane], mirrored[lane % 2]);
+                }
+                (mirrored[0] + mirrored[1]).store_array(&mut products[index][column]);
+            }
+        }
+        // This replaces what the tile on the diagonal has just added for a second time.
+        for index in 0..N {
+            (0..WIDE)
+                .for_each(|lane| products[index][row][lane] = before[index][lane] + sums[index][lane].reduce_sum());
+        }
+    }
 }
 
 impl Inverse {
     pub(super) fn new() -> Self {
-        let (tiles, width, priors, diagonal, updates, vectors, applied) = Default::default();
-        Self { tiles, width, priors, diagonal, updates, vectors, first_scale: 1.0, applied }
+        let (tiles, width, priors, flat, diagonal, updates, vectors, applied, foreseen) = Default::default();
+        Self { tiles, width, priors, flat, diagonal, updates, vectors, first_scale: 1.0, applied, foreseen }
     }
 
     fn scale(&self) -> f64 {
@@ -99,6 +141,7 @@ impl Inverse {
     pub(super) fn before(&self, next: u64) -> Self {
         let (mut earlier, kept) = (self.clone(), (next - self.applied) as usize);
         earlier.updates.truncate(kept);
+        earlier.foreseen[0].clear();
         for vector in earlier.vectors.split_off(kept * self.width).chunks(self.width.max(1)) {
             earlier.diagonal.iter_mut().zip(vector).for_each(|(entry, g)| *entry += g * g);
         }
@@ -112,34 +155,34 @@ impl Inverse {
             let pairs = vectors.chunks_mut(u.len()).zip(self.vectors.chunks(self.width.max(1)));
             pairs.for_each(|(new, old)| new[..old.len()].copy_from_slice(old));
             (self.vectors, self.width) = (vectors, u.len());
-            self.tiles.resize(u.len() / WIDE * (u.len() / WIDE + 1) / 2, Tile::default());
+            self.tiles.resize(before_row(u.len() / WIDE), Tile::default());
+            self.flat.extend(self.priors.len()..u.len());
             self.priors.resize(u.len(), 0.0);
             self.diagonal.resize(u.len(), 0.0);
         }
-        for (term, u) in u.iter().enumerate() {
-            if self.priors[term] == 0.0 && *u != 0.0 {
-                // A smaller penalty than this would be lost in rounding, and take the first update's precision with it.
-                self.priors[term] = 1.0 / lambda.max(1e-10 * u * u);
-                let (row, lane) = (term / WIDE, term % WIDE);
-                self.diagonal[term] = self.priors[term] / self.scale();
-                self.tiles[row * (row + 3) / 2].0[lane][lane] = self.diagonal[term];
-            }
+        let scale = self.scale();
+        for term in self.flat.extract_if(.., |term| u[*term] != 0.0) {
+            self.foreseen[0].clear();
+            // A smaller penalty than this would be lost in rounding, and take the first update's precision with it.
+            self.priors[term] = 1.0 / lambda.max(1e-10 * u[term] * u[term]);
+            self.diagonal[term] = self.priors[term] / scale;
+            self.tiles[before_row(term / WIDE + 1) - 1].0[term % WIDE][term % WIDE] = self.diagonal[term];
         }
     }
 
-    /// Adds the update for a row with the centred terms `u`.
+    /// Adds the update for a row with the centred terms `u`. Those of the next row are `coming`, if they are known.
     #[inline(always)]
     pub(super) fn add<S: Simd>(
         &mut self,
         simd: S,
         row: u64,
-        u: &[f64],
+        [u, coming]: [&[f64]; 2],
         [lambda, forgetting]: [f64; 2],
         unit: &mut Vec<f64>,
     ) {
         self.admit(u, lambda);
         let scale = self.scale();
-        let spread = forgetting + scale * inner(simd, u, self.multiply(simd, u)).max(0.0);
+        let spread = forgetting + scale * inner(simd, u, self.multiply(simd, u, coming)).max(0.0);
         let factor = (scale / spread).sqrt();
         self.push(Update { row: Some(row), spread, factor, scale: scale / forgetting }, factor);
         if forgetting == 1.0 {
@@ -148,6 +191,14 @@ impl Inverse {
         // Where the rows say nothing, forgetting makes P grow without end. Such a term gets its penalty back, centred
         // on its present weight. A few terms a row keep up with that, and no row has to do them all.
         for _ in 0..=(2.0 * self.width as f64 * (1.0 - forgetting)) as usize {
+            if !self
+                .diagonal
+                .iter()
+                .zip(&self.priors)
+                .fold(false, |any, (entry, prior)| any | (scale / forgetting * entry > SLACK * prior))
+            {
+                break;
+            }
             let excess =
                 self.diagonal.iter().zip(&self.priors).map(|(entry, prior)| self.scale() * entry / prior).enumerate();
             let Some((term, excess)) = excess.filter(|term| term.1 > SLACK).max_by(|a, b| a.1.total_cmp(&b.1)) else {
@@ -156,7 +207,7 @@ impl Inverse {
             unit.clear();
             unit.resize(self.width, 0.0);
             unit[term] = 1.0;
-            let entry = self.multiply(simd, unit)[term];
+            let entry = self.multiply(simd, unit, &[])[term];
             self.diagonal[term] = entry;
             let factor = if entry > 0.0 { ((1.0 - 1.0 / excess) / entry).sqrt() } else { 0.0 };
             self.push(Update { row: None, spread: 1.0, factor, scale: self.scale() }, factor);
@@ -173,29 +224,30 @@ impl Inverse {
         self.updates.push(update);
     }
 
-    /// Appends the bracket times `u` to the vectors.
+    /// Whether the next row's pass over the triangle would also serve the row after it, if that were known.
+    pub(super) fn looks_ahead(&self) -> bool {
+        self.width > SMALL && self.end().is_multiple_of(2)
+    }
+
+    /// Appends the bracket times `u` to the vectors. `coming` is what `u` is expected to be next time, if anything.
     #[inline(always)]
-    fn multiply<S: Simd>(&mut self, simd: S, u: &[f64]) -> &[f64] {
-        let start = self.vectors.len();
+    fn multiply<S: Simd>(&mut self, simd: S, u: &[f64], coming: &[f64]) -> &[f64] {
+        // Every other pair of passes runs backwards, and starts with the part that the last one left in the cache.
+        let backwards = self.end() / if self.width > SMALL { 2 } else { 1 } % 2 == 1;
+        let (start, looks_ahead) = (self.vectors.len(), self.looks_ahead() && coming.len() == u.len());
         self.vectors.resize(start + self.width, 0.0);
-        let (earlier, product) = self.vectors.split_at_mut(start);
-        for (row, (tiles, own)) in tile_rows(&self.tiles).zip(wide(u)).enumerate() {
-            // A tile serves its own rows, and transposed it serves those of its mirror image.
-            let (mut sums, own) = ([f64x8::splat(simd, 0.0); WIDE], own.map(|x| f64x8::splat(simd, x)));
-            for ((tile, u), product) in tiles.iter().zip(wide(u)).zip(wide_mut(product)) {
-                let (u, mut mirrored) = (get(simd, u), [get(simd, product), f64x8::splat(simd, 0.0)]);
-                for lane in 0..WIDE {
-                    let entries = get(simd, &tile.0[lane]);
-                    sums[lane] = entries.mul_add_precise(u, sums[lane]);
-                    mirrored[lane % 2] = entries.mul_add_precise(own[lane], mirrored[lane % 2]);
-                }
-                (mirrored[0] + mirrored[1]).store_array(product);
-            }
-            // This replaces what the tile on the diagonal has just added for a second time.
-            for (product, sum) in wide_mut(product)[row].iter_mut().zip(sums) {
-                *product = sum.reduce_sum();
-            }
+        let ((earlier, product), [foreseen, its_product]) = (self.vectors.split_at_mut(start), &mut self.foreseen);
+        if foreseen[..] == *u {
+            product.copy_from_slice(its_product);
+        } else if looks_ahead {
+            its_product.clear();
+            its_product.resize(self.width, 0.0);
+            add_products(simd, &self.tiles, backwards, [u, coming], [product, its_product]);
+        } else {
+            add_products(simd, &self.tiles, backwards, [u], [product]);
         }
+        foreseen.clear();
+        foreseen.extend_from_slice(if looks_ahead { coming } else { &[] });
         for g in earlier.chunks_exact(self.width.max(1)) {
             add_multiple(simd, product, -inner(simd, g, u), g);
         }
@@ -205,6 +257,18 @@ impl Inverse {
     /// Applies whole blocks of the updates before `next`, which everyone has taken.
     #[inline(always)]
     pub(super) fn apply_before<S: Simd>(&mut self, simd: S, next: u64, packed: &mut Vec<f64>) {
+        if self.width <= SMALL {
+            self.apply::<S, 6>(simd, next, packed)
+        } else {
+            self.apply::<S, 16>(simd, next, packed)
+        }
+        if self.first_scale > 1e6 {
+            self.absorb_scale();
+        }
+    }
+
+    #[inline(always)]
+    fn apply<S: Simd, const BLOCK: usize>(&mut self, simd: S, next: u64, packed: &mut Vec<f64>) {
         while next - self.applied >= BLOCK as u64 {
             // Side by side, the parts of all vectors that one tile needs are read in order.
             packed.clear();
@@ -212,9 +276,9 @@ impl Inverse {
                 (0..BLOCK)
                     .for_each(|update| packed.extend_from_slice(&wide(&self.vectors[update * self.width..])[column]));
             }
-            let (parts, mut tiles) = (wide(packed).as_chunks::<BLOCK>().0, self.tiles.iter_mut());
+            let parts = wide(packed).as_chunks::<BLOCK>().0;
             for (row, own) in parts.iter().enumerate() {
-                for (part, tile) in parts[..=row].iter().zip(&mut tiles) {
+                for (part, tile) in parts[..=row].iter().zip(&mut self.tiles[before_row(row)..]) {
                     let mut sums = [f64x8::splat(simd, 0.0); WIDE];
                     for (own, part) in own.iter().zip(part) {
                         let part = get(simd, part);
@@ -230,14 +294,13 @@ impl Inverse {
             self.first_scale = self.updates.drain(..BLOCK).next_back().map_or(1.0, |update| update.scale);
             self.vectors.drain(..BLOCK * self.width);
             self.applied += BLOCK as u64;
-        }
-        if self.first_scale > 1e6 {
-            self.absorb_scale();
+            self.foreseen[0].clear();
         }
     }
 
     #[cold]
     fn absorb_scale(&mut self) {
+        self.foreseen[0].clear();
         let scale = std::mem::replace(&mut self.first_scale, 1.0);
         let entries = self.tiles.iter_mut().flat_map(|tile| tile.0.as_flattened_mut());
         // Entries that only ever shrink would end as subnormal numbers, which are slow.

@@ -41,5 +41,6 @@ pub struct Scratch {
     raw: Vec<f64>,
     terms: Vec<f64>,
     centred: Vec<f64>,
+    coming: Vec<f64>,
     spare: Vec<f64>,
 }

@@ -130,6 +130,18 @@ impl Rls {
         }
     }
 
+    /// Whether [`Rls::preview`] would save time now.
+    pub fn looks_ahead(&self) -> bool {
+        self.inverses[0][0].looks_ahead()
+    }
+
+    /// Tells the next [`Rls::learn`] which row will follow its own. A large P is then read once for both, which changes
+    /// no result.
+    pub fn preview(&self, inputs: Inputs, scratch: &mut Scratch) {
+        self.terms.fill(inputs, scratch);
+        std::mem::swap(&mut scratch.terms, &mut scratch.coming);
+    }
+
     /// Learns a row, for which [`Scratch::guesses`] must be what was predicted. NaN is a missing label.
     pub fn learn(&mut self, settings: &RlsSettings, inputs: Inputs, labels: &[f64], scratch: &mut Scratch) {
         self.terms.learn(inputs, scratch);
@@ -179,13 +191,15 @@ impl Rls {
         scratch: &mut Scratch,
     ) {
         let (Target { count, means, label_means, fits, .. }, task) = (&mut self.targets[index], settings.tasks[index]);
-        let Scratch { terms, centred: u, spare, .. } = scratch;
+        let Scratch { terms, centred: u, spare, coming, .. } = scratch;
         *count = settings.forgetting * *count + 1.0;
         let (share, root) = (1.0 / *count, (1.0 - 1.0 / *count).sqrt());
         means.resize(terms.len(), 0.0);
         centre(terms, means, u);
         add_multiple(simd, means, share, u);
         u.iter_mut().for_each(|u| *u *= root);
+        let next_root = (1.0 - 1.0 / (settings.forgetting * *count + 1.0)).sqrt();
+        coming.iter_mut().zip(&*means).for_each(|(term, mean)| *term = (*term - mean) * next_root);
         label_means.resize(label_means.len().max(task.outputs(label)), 0.0);
         label_means
             .iter_mut()
@@ -197,7 +211,7 @@ impl Rls {
             }
             let inverse = &mut inverses[fit.inverse];
             if fit.next == inverse.end() {
-                inverse.add(simd, row, u, [lambda, settings.forgetting], spare);
+                inverse.add(simd, row, [u, coming], [lambda, settings.forgetting], spare);
             }
             let gain = inverse.take(&mut fit.next);
             fit.outputs.resize(label_means.len(), Default::default());
@@ -214,6 +228,7 @@ impl Rls {
                 add_multiple(simd, weights, gain.factor * root * error, gain.vector);
             }
         }
+        coming.clear();
     }
 
     /// For each output, the fit of the λ that has the most weight.

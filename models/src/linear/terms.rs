@@ -25,6 +25,8 @@ const WILD: f64 = 1e6;
 pub(super) struct Terms {
     /// For each term, its place among the values and then the symbol ids.
     places: Vec<u32>,
+    /// How many of the first terms are in their own place.
+    in_order: usize,
     /// The places that are no term yet, of the first `known`.
     dormant: Vec<u32>,
     known: u32,
@@ -71,6 +73,13 @@ impl Terms {
         self.known = scratch.raw.len() as u32;
         let woken = self.dormant.extract_if(.., |place| scratch.raw[*place as usize].abs() > 0.0);
         self.places.extend(woken);
+        self.in_order += self
+            .places
+            .iter()
+            .enumerate()
+            .skip(self.in_order)
+            .take_while(|(term, place)| *term == **place as usize)
+            .count();
         for &place in &self.places[self.means.len()..] {
             self.limits.push(WILD * scratch.raw[place as usize].abs().max(1.0));
         }
@@ -103,7 +112,8 @@ impl Terms {
 
     fn gather(&self, Scratch { raw, terms, .. }: &mut Scratch) {
         terms.clear();
-        terms.extend(self.places.iter().map(|&place| raw[place as usize]));
+        terms.extend_from_slice(&raw[..self.in_order]);
+        terms.extend(self.places[self.in_order..].iter().map(|&place| raw[place as usize]));
         terms.resize(self.len().next_multiple_of(WIDE), 0.0);
     }
 }

@@ -158,6 +158,24 @@ fn rls_equals_batch_ridge_and_shares_its_matrix_until_the_rows_differ() {
 }
 
 #[test]
+fn a_preview_changes_no_bit_even_if_it_is_wrong() {
+    let (examples, tasks) = (examples(60, 450, 5), vec![Task::Regression; 2]);
+    let settings = RlsSettings { tasks, lambdas: vec![0.1], forgetting: 1.0, robust: None };
+    let results = [None, Some(1), Some(2)].map(|ahead| {
+        let (mut model, mut scratch, mut answers) = (Rls::new(&settings), Scratch::default(), [vec![], vec![]]);
+        for (row, (x, labels)) in examples[..58].iter().enumerate() {
+            with_inputs(x, row, |inputs| model.predict(&settings, inputs, &mut scratch, &mut answers));
+            ahead
+                .into_iter()
+                .for_each(|ahead| with_inputs(&examples[row + ahead].0, 0, |next| model.preview(next, &mut scratch)));
+            with_inputs(x, row, |inputs| model.learn(&settings, inputs, labels, &mut scratch));
+        }
+        answers
+    });
+    assert!(results[0] == results[1] && results[0] == results[2]);
+}
+
+#[test]
 fn forgetting_survives_a_million_flat_rows() {
     let mut random = Random::new(1);
     let example = |row: usize| {

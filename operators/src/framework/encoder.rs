@@ -241,6 +241,10 @@ impl Encoder {
         label
     }
 
+    pub(super) fn touch(&self) -> f32 {
+        self.label_limits.first().map_or(0.0, |&limit| limit as f32) + self.origin(0) as f32
+    }
+
     /// The classes of a target, in the order of their numbers.
     pub fn classes(&self, target: usize) -> &indexmap::set::Slice<Symbol> {
         // A model for all horizons has each target once for each.

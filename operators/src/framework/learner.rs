@@ -57,8 +57,21 @@ pub trait Learner: Serialize + DeserializeOwned + Send + Sync + 'static {
         self.predict(model, row, scratch, answers)
     }
 
+    /// Whether it could learn the current row faster if it knew the next one.
+    fn looks_ahead(&self, _model: &Self::Model) -> bool {
+        false
+    }
+
+    /// Shows it the features that will probably be next, just before it learns. That must change no result.
+    fn preview(&self, _model: &Self::Model, _next: Row, _scratch: &mut Self::Scratch) {}
+
     /// Training is over for now: a hold-out or a fold is about to be predicted, or the model to be saved.
     fn settle(&self, _model: &mut Self::Model, _scratch: &mut Self::Scratch) {}
+
+    /// As [`Operator::touch`](super::Operator::touch).
+    fn touch(&self, _model: &Self::Model) -> f32 {
+        0.0
+    }
 
     /// As [`Operator::facts`](super::Operator::facts).
     fn facts(&self, _model: &Self::Model) -> Vec<(&'static str, f64)> {

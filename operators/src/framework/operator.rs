@@ -1,7 +1,7 @@
 //! The trait for transforms, and the wrapper that runs one with a state for each key.
 
 use super::node::{decode, encode};
-use super::states::{States, runs};
+use super::states::{GROUP, States, runs};
 use super::*;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -46,6 +46,11 @@ pub trait Operator: Serialize + DeserializeOwned + Send + Sync + 'static {
 
     /// A state that [`Operator::LEARNS`] was loaded from a model. This drops what belonged to the earlier stream.
     fn restart(&self, _state: &mut Self::State) {}
+
+    /// Adds up one value from each cache line of a small state, which speeds up a stream with very many keys.
+    fn touch(&self, _state: &Self::State) -> f32 {
+        0.0
+    }
 
     /// Counts for the summary, which are added up over the keys. For a name that starts with `=`, the largest is taken.
     fn facts(&self, _state: &Self::State) -> Vec<(&'static str, f64)> {
@@ -129,7 +134,11 @@ impl<O: Operator> Node for Running<O> {
         let carries = keyed && shape.new_stream;
         let own = outputs.len() - usize::from(carries);
         let (frozen, live, threads) = (context.frozen, context.live, context.threads.max(1));
-        for run in runs(input, context, keyed) {
+        let runs = runs(input, context, keyed);
+        for (index, run) in runs.iter().enumerate() {
+            if index.is_multiple_of(GROUP) {
+                states.fetch(&runs[index..runs.len().min(index + GROUP)], |state| operator.touch(state));
+            }
             if run.label_for.is_some() {
                 outputs.iter_mut().for_each(|output| output.push_missing(1));
                 continue;
@@ -144,7 +153,7 @@ impl<O: Operator> Node for Running<O> {
                 threads,
                 scratch,
             };
-            operator.step(states.of(&run, || operator.start())?, step)?;
+            operator.step(states.of(run, || operator.start())?, step)?;
             if carries {
                 carry_key(&run.key, &mut outputs);
             }

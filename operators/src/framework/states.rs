@@ -2,8 +2,13 @@
 
 use super::{Batch, Column, Context, Error, Facts, Result, Symbol};
 use indexmap::IndexMap;
+use indexmap::map::RawEntryApiV1;
 use serde::{Deserialize, Serialize};
+use std::hash::BuildHasher;
 use std::ops::Range;
+
+/// The runs whose states are fetched together.
+pub(super) const GROUP: usize = 64;
 
 /// What keeps the keys of an endless stream from filling the memory.
 #[derive(Clone, Copy, Debug)]
@@ -71,6 +76,23 @@ impl<S: Clone> States<S> {
         Ok(self.by_key.insert_full(key, (self.template.clone().unwrap_or_else(start), now)).0)
     }
 
+    /// Brings the states of a [`GROUP`] of runs into the cache. With many keys each lies somewhere else in memory, and
+    /// in these short loops the CPU waits for them side by side. `touch` adds up a value from each cache line.
+    #[inline]
+    pub(super) fn fetch(&self, runs: &[Run], touch: impl Fn(&S) -> f32) {
+        if self.by_key.len() > 4 * GROUP {
+            let (mut hashes, mut states) = ([0; GROUP], [None; GROUP]);
+            hashes.iter_mut().zip(runs).for_each(|(hash, run)| *hash = self.by_key.hasher().hash_one(&run.key));
+            // The first state with the same hash is nearly always the one, and needs no wait for its key.
+            let first = |hash| self.by_key.raw_entry_v1().from_hash(hash, |_| true);
+            states.iter_mut().zip(&hashes[..runs.len()]).for_each(|(state, &hash)| *state = first(hash));
+            std::hint::black_box(
+                states.iter().flatten().map(|(key, entry)| key.len() as u64 ^ entry.1).fold(0, u64::max),
+            );
+            std::hint::black_box(states.iter().flatten().map(|(_, entry)| touch(&entry.0)).sum::<f32>());
+        }
+    }
+
     /// To be called after each batch.
     pub(super) fn pass(&mut self, batch: &Batch) {
         self.rows += batch.rows as u64;
@@ -117,20 +139,29 @@ pub(super) struct Run {
 }
 
 /// Cuts a batch into runs. Unless `by_key`, all rows count as one key's.
-pub(super) fn runs<'a>(batch: &'a Batch, context: &Context, by_key: bool) -> impl Iterator<Item = Run> + use<'a> {
+pub(super) fn runs(batch: &Batch, context: &Context, by_key: bool) -> Vec<Run> {
     let mut from_end = batch.columns.iter().rev().map(|column| &**column);
     let keys = context.keyed.then(|| from_end.next()).flatten().filter(|_| by_key);
     let marks = context.label_rows.and_then(|_| from_end.next()).map(Column::numbers);
-    let key = move |row| keys.map_or_else(Symbol::default, |keys| keys.symbol(row));
-    let label_for =
-        move |row: usize| marks.map(|marks| marks[row]).filter(|mark| !mark.is_nan()).map(|mark| mark as u64);
-    let mut start = 0;
-    std::iter::from_fn(move || {
-        let (current, mark) = (start < batch.rows).then(|| (key(start), label_for(start)))?;
-        let ends_run = |&row: &usize| mark.is_some() || label_for(row).is_some() || key(row) != current;
-        let end = if keys.is_none() && marks.is_none() { None } else { (start + 1..batch.rows).find(ends_run) };
-        let rows = start..end.unwrap_or(batch.rows);
-        start = rows.end;
-        Some(Run { key: current, rows, label_for: mark })
-    })
+    if keys.is_none() && marks.is_none() {
+        return vec![Run { key: Symbol::default(), rows: 0..batch.rows, label_for: None }];
+    }
+    let mut runs: Vec<Run> = Vec::with_capacity(batch.rows);
+    for row in 0..batch.rows {
+        let label_for = marks.map(|marks| marks[row]).filter(|mark| !mark.is_nan()).map(|mark| mark as u64);
+        let same_key = row > 0
+            && keys.is_none_or(|keys| match keys {
+                Column::Numbers(keys) => keys[row].to_bits() == keys[row - 1].to_bits(),
+                _ => keys.symbols()[row] == keys.symbols()[row - 1],
+            });
+        match runs.last_mut() {
+            Some(run) if same_key && label_for.or(run.label_for).is_none() => run.rows.end += 1,
+            _ => runs.push(Run {
+                key: keys.map(|keys| keys.symbol(row)).unwrap_or_default(),
+                rows: row..row + 1,
+                label_for,
+            }),
+        }
+    }
+    runs
 }

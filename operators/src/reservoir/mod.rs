@@ -243,6 +243,10 @@ impl Operator for Reservoir {
         vec![0.0; self.model.width()]
     }
 
+    fn touch(&self, state: &Vec<f32>) -> f32 {
+        resflow_models::touch(state)
+    }
+
     fn step(&self, state: &mut Vec<f32>, step: Step) -> Result<()> {
         // Beyond this bound tanh has long been flat, and within it no sum can overflow.
         let sound = |value: f32| if value.is_nan() { 0.0 } else { value.clamp(-1e15, 1e15) };

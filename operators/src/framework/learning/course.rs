@@ -36,14 +36,16 @@ pub(super) struct Label {
 }
 
 impl Label {
+    pub(super) const MISSING: Self = Self { number: f64::NAN, class: Symbol::new_inline("") };
+
+    /// In place, because building a symbol anew stalls the CPU until all earlier stores are done.
     #[inline]
-    pub(super) fn read(column: &Column, row: usize) -> Self {
+    pub(super) fn read(&mut self, column: &Column, row: usize) {
         match column {
-            Column::Numbers(values) if values[row].abs() <= LARGEST_LABEL => {
-                Self { number: values[row], class: Symbol::default() }
+            Column::Numbers(values) => {
+                self.number = if values[row].abs() <= LARGEST_LABEL { values[row] } else { f64::NAN }
             }
-            Column::Symbols(classes) => Self { number: f64::NAN, class: classes[row].clone() },
-            _ => Self { number: f64::NAN, class: Symbol::default() },
+            _ => self.class.clone_from(&column.symbols()[row]),
         }
     }
 
@@ -74,6 +76,7 @@ pub(super) struct Desk<L: Learner> {
     lessons: Vec<f64>,
     /// The row that `scratch` is ready for.
     ready_for: Option<u64>,
+    coming: Option<Encoded>,
     /// For each prediction, whether the label that was just released lay outside its interval.
     pub(super) anomalies: Vec<f64>,
     pub(super) work: usize,
@@ -121,6 +124,7 @@ impl<L: Learner> Course<L> {
             lessons: vec![f64::NAN; answers.len()],
             answers,
             ready_for: None,
+            coming: None,
             anomalies,
             work: 0,
         }
@@ -245,6 +249,15 @@ impl<L: Learner> Course<L> {
             desk.lessons[first..][..labels.len()].fill(f64::NAN);
         }
         Ok(())
+    }
+
+    #[inline]
+    pub(super) fn preview(&self, learned: &mut Learned<L::Model>, desk: &mut Desk<L>, inputs: &[Inputs], next: usize) {
+        if self.learner.looks_ahead(&learned.models[0]) {
+            let encoded = desk.coming.get_or_insert_with(|| Encoded::new(&self.layout));
+            learned.encoder.encode(&inputs[0], next, true, encoded);
+            self.learner.preview(&learned.models[0], encoded.row(0, false), &mut desk.scratch);
+        }
     }
 
     pub(super) fn settle(&self, learned: &mut Learned<L::Model>, desk: &mut Desk<L>) {

@@ -107,10 +107,11 @@ impl<M> Trial<M> {
         let Self { fold, mut learned, rows: [training, tested] } = self;
         let (inputs, targets) = (course.inputs(&held.columns), course.targets(&held.columns));
         let (mut desk, mut record, mut outputs) = (course.desk(), course.record(), course.outputs(tested.len()));
+        let mut labels = vec![Label::MISSING; targets.len()];
         for row in training {
             (record.number, record.trains) = (row as u64, true);
             course.encode(&mut learned, &inputs, row, &mut record);
-            let labels: Vec<_> = targets.iter().map(|column| Label::read(column, row)).collect();
+            labels.iter_mut().zip(targets).for_each(|(label, column)| label.read(column, row));
             course.release(&mut learned, &mut desk, (&record, 0), &labels, true)?;
         }
         course.settle(&mut learned, &mut desk);

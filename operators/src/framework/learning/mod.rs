@@ -8,6 +8,7 @@ mod latest;
 mod lead;
 mod protocol;
 mod supervised;
+mod turn;
 
 pub use average::Average;
 pub(super) use course::Course;

@@ -5,7 +5,7 @@ use super::ledger::{Guess, Ledger};
 use crate::framework::encoder::{LARGEST_LABEL, class_number};
 use crate::framework::learning::Unlabelled;
 use crate::framework::node::{decode, encode};
-use crate::framework::states::{States, runs};
+use crate::framework::states::{GROUP, States, runs};
 use crate::*;
 use resflow_models::interval::Interval;
 use serde::{Deserialize, Serialize};
@@ -40,13 +40,14 @@ pub struct Scoring {
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Usual {
     pub(super) value: f64,
-    /// The count of each class, or of all numbers.
+    count: f64,
+    /// The count of each class.
     counts: Vec<u64>,
 }
 
 impl Usual {
     pub(super) fn new(classes: bool) -> Self {
-        Self { value: if classes { f64::NAN } else { 0.0 }, counts: vec![0] }
+        Self { value: if classes { f64::NAN } else { 0.0 }, count: 0.0, counts: Vec::new() }
     }
 
     #[inline]
@@ -58,8 +59,8 @@ impl Usual {
                 self.value = label;
             }
         } else {
-            self.counts[0] += 1;
-            self.value += (label - self.value) * (1.0 / self.counts[0] as f64);
+            self.count += 1.0;
+            self.value += (label - self.value) * (1.0 / self.count);
         }
     }
 }
@@ -93,7 +94,11 @@ impl Track {
         Self { rows, last: usual.value, usual, round_last, waiting, delayed, totals, forecast }
     }
 
-    #[inline]
+    fn touch(&self) -> f32 {
+        (self.rows as f64 + self.last + self.usual.value + self.totals[0] + self.totals[2]) as f32
+    }
+
+    #[inline(always)]
     fn settle(&mut self, scoring: &Scoring, ledger: &mut Ledger, guess: Option<&Guess>, (label, trains): (f64, bool)) {
         match guess {
             Some(Guess { scored: false, .. }) | None => {}
@@ -162,9 +167,13 @@ impl Node for Scorer {
         let (context @ Context { protocol, .. }, column) = (&scoring.context, |place: usize| &*input.columns[place]);
         let (marks, waits, releases_first) =
             (scoring.marks.map(column), protocol.longest_wait() > 0, protocol.releases_first());
-        for run in runs(input, context, true) {
-            let track = tracks.of(&run, || Track::new(scoring.classes))?;
-            for row in run.rows {
+        let runs = runs(input, context, true);
+        for (index, run) in runs.iter().enumerate() {
+            if index.is_multiple_of(GROUP) {
+                tracks.fetch(&runs[index..runs.len().min(index + GROUP)], Track::touch);
+            }
+            let track = tracks.of(run, || Track::new(scoring.classes))?;
+            for row in run.rows.clone() {
                 let [label, value] = if scoring.classes {
                     let mut number = |place| class_number(&mut ledger.classes, &column(place).symbols()[row]);
                     [number(1)?, number(0)?]
