@@ -159,6 +159,35 @@ def electricity() -> tuple[float, float, str]:
     return ours["whole"], theirs["moa_s"], f"s; accuracy {ours['scores']['guess']['accuracy']:.3f} against {theirs['accuracy']:.3f}"
 
 
+def table(rows: int, numbers: int, others: bool) -> Job:
+    def job() -> tuple[float, float, str]:
+        import pandas as pd
+
+        path, draw = FOLDER / f"{rows}x{numbers}.csv", np.random.default_rng(0)
+        if not path.exists():
+            frame = pd.DataFrame(draw.normal(size=(rows, numbers)).round(5)).add_prefix("x")
+            if others:
+                frame["device"] = draw.choice([f"pump-{number}" for number in range(100)], rows)
+                frame["time"] = pd.date_range("2020-01-01", periods=rows, freq="s")
+            frame.to_csv(path, index=False)
+        start = time.perf_counter()
+        pd.read_csv(path, parse_dates=["time"] if others else False)
+        theirs = time.perf_counter() - start
+        return resflow("benches/read.toml", f"path={path}")["whole"], theirs, f"s for {path.stat().st_size >> 20} MB"
+
+    return job
+
+
+def checkpoints() -> tuple[float, float, str]:
+    def seconds(*flags: str) -> float:
+        start = time.perf_counter()
+        subprocess.check_call(command("benches/keys.toml", ("data.rows=40000000", "keys=10000"), *flags))
+        return time.perf_counter() - start
+
+    with tempfile.TemporaryDirectory() as folder:
+        return seconds(f"--checkpoint={folder}"), seconds(), "s for 10,000 keys; the peer takes no checkpoints"
+
+
 JOBS: dict[str, Job] = {
     "reservoir, 100 units": reservoir(100, 50_000),
     "reservoir, 1,000 units": reservoir(1000, 10_000),
@@ -181,6 +210,10 @@ JOBS: dict[str, Job] = {
     "50,000 keys in turn": keys("row()"),
     "50,000 keys in random order": keys("1e9 * data.x5"),
     "forecaster on Electricity": electricity,
+    "CSV, 4 numbers": table(2_000_000, 4, others=False),
+    "CSV, 2 numbers, a symbol and a time": table(2_000_000, 2, others=True),
+    "CSV, 1,000 numbers": table(10_000, 1000, others=False),
+    "checkpoints": checkpoints,
 }
 
 

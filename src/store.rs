@@ -8,13 +8,15 @@ use resflow_operators::{Field, Protocol};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json};
-use std::io::Write;
+use std::io::{Read, Write};
 use std::ops::Range;
 use std::path::Path;
 use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
 const FORMAT: &str = "resflow";
 const VERSION: u32 = 1;
+/// In bytes.
+const LARGEST: u64 = 64_000_000_000;
 
 #[derive(Serialize, Deserialize)]
 struct Header {
@@ -106,6 +108,14 @@ pub(crate) fn replace(path: &Path, write: impl FnOnce(&mut dyn Write) -> std::io
     written().map_err(|error| format!("cannot write `{}`: {error}", path.display()))
 }
 
+/// Claims the state at `path` for as long as `file` is open. Where the file system has no locks, nobody is kept out.
+pub(crate) fn own(file: &std::fs::File, path: &Path) -> Result<(), String> {
+    match file.try_lock() {
+        Err(std::fs::TryLockError::WouldBlock) => Err(format!("another run is using `{}`", path.display())),
+        _ => Ok(()),
+    }
+}
+
 /// Stored state whose checksum is right.
 pub(crate) struct Stored<M> {
     pub(crate) manifest: M,
@@ -115,13 +125,27 @@ pub(crate) struct Stored<M> {
 
 impl<M: Manifest> Stored<M> {
     pub(crate) fn read(path: &Path) -> Result<Self, String> {
-        let stored = std::fs::read(path).map_err(|error| error.to_string()).and_then(Self::parse);
+        // The header is looked at first, so that a wrong file is refused quickly however large it is.
+        let stored = std::fs::File::open(path).map_err(|error| error.to_string()).and_then(|file| {
+            let (mut bytes, length) = (Vec::new(), file.metadata().map_or(0, |found| found.len()));
+            (&file).take(1024).read_to_end(&mut bytes).map_err(|error| error.to_string())?;
+            Self::header(&mut &bytes[..])?;
+            if length > LARGEST {
+                return Err(format!(
+                    "it has {} GB, and the limit is {} GB",
+                    length / 1_000_000_000,
+                    LARGEST / 1_000_000_000
+                ));
+            }
+            bytes.reserve_exact(length.saturating_sub(bytes.len() as u64) as usize);
+            (&file).take(LARGEST).read_to_end(&mut bytes).map_err(|error| error.to_string())?;
+            Self::parse(bytes)
+        });
         stored.map_err(|cause| format!("cannot load `{}`: {cause}", path.display()))
     }
 
-    pub(crate) fn parse(bytes: Vec<u8>) -> Result<Self, String> {
-        let mut rest = &bytes[..];
-        let header = rmp_serde::from_read::<_, Header>(&mut rest).ok().filter(|header| header.format == FORMAT);
+    fn header(bytes: &mut &[u8]) -> Result<Header, String> {
+        let header = rmp_serde::from_read::<_, Header>(bytes).ok().filter(|header| header.format == FORMAT);
         let header = header.ok_or(format!("it is not a resflow {}", M::CONTENT))?;
         if header.version != VERSION {
             return Err(format!(
@@ -132,7 +156,12 @@ impl<M: Manifest> Stored<M> {
         if header.content != M::CONTENT {
             return Err(format!("it is a {}, not a {}", header.content, M::CONTENT));
         }
-        if header.checksum != xxh3_64(rest) {
+        Ok(header)
+    }
+
+    pub(crate) fn parse(bytes: Vec<u8>) -> Result<Self, String> {
+        let mut rest = &bytes[..];
+        if Self::header(&mut rest)?.checksum != xxh3_64(rest) {
             return Err("it is damaged or cut short: its checksum is wrong".to_owned());
         }
         let manifest = rmp_serde::from_read(&mut rest).map_err(|error| format!("it is damaged: {error}"))?;

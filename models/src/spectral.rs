@@ -26,7 +26,7 @@ pub(crate) fn radius(size: usize, product: Product) -> f64 {
 
 /// The 2-norm of a matrix A with `size` columns, to six digits, by Lanczos's method. `gram` multiplies by AᵀA.
 pub(crate) fn norm(size: usize, gram: &mut dyn FnMut(&[f64], &mut [f64])) -> f64 {
-    const STEPS: usize = 80;
+    const STEPS: usize = 64;
     let length = |vector: &[f64]| vector.iter().map(|x| x * x).sum::<f64>().sqrt();
     let (mut before, mut next, mut product) = (vec![0.0; size], start_vector(size), vec![0.0; size]);
     let mut tridiagonal = Mat::<f64>::zeros(STEPS, STEPS);

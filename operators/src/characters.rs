@@ -1,6 +1,6 @@
 //! `characters`: a text, one character a row.
 
-use crate::input::{self, Input};
+use crate::input::{self, Bookmark, Input};
 use crate::*;
 use encoding_rs::Encoding;
 use schemars::JsonSchema;
@@ -46,24 +46,29 @@ pub(crate) struct Characters {
     /// Each file is one part in each repetition.
     parts: usize,
     part: usize,
+    /// It counts only the first repetition's files as done.
+    bookmark: Bookmark,
     input: Input,
 }
 
 impl Characters {
+    fn part(&self, part: usize) -> Result<Input> {
+        match self.paths.len() {
+            0 => Ok(Input::of_text(&self.text)),
+            files => Input::open(&self.paths[part % files], self.encoding),
+        }
+    }
+
     fn open_part(&mut self, part: usize) -> Result<()> {
-        self.part = part;
-        self.input = match self.paths.len() {
-            0 => Input::of_text(&self.text),
-            files => Input::open(&self.paths[part % files], self.encoding)?,
-        };
+        (self.part, self.input) = (part, self.part(part)?);
         Ok(())
     }
 }
 
 impl Source for Characters {
     type Config = Keys;
-    /// The part, and the byte within it.
-    type Position = (usize, u64);
+    /// The part, and the place within it.
+    type Position = (usize, Bookmark);
 
     fn open(keys: &Keys, _: &Context) -> Result<(Self, Shape)> {
         if keys.path.is_some() == keys.text.is_some() {
@@ -76,8 +81,15 @@ impl Source for Characters {
         }
         let shape = Shape { live, reads: paths.clone(), ..Shape::new([Field::new("symbol", Type::Symbol)]) };
         let (text, encoding) = (keys.text.clone().unwrap_or_default(), input::encoding(keys.encoding.as_deref())?);
-        let mut source =
-            Self { parts: keys.repeat * paths.len().max(1), paths, text, encoding, part: 0, input: Input::of_text("") };
+        let mut source = Self {
+            parts: keys.repeat * paths.len().max(1),
+            paths,
+            text,
+            encoding,
+            part: 0,
+            bookmark: Bookmark::default(),
+            input: Input::of_text(""),
+        };
         source.open_part(0)?;
         Ok((source, shape))
     }
@@ -91,6 +103,9 @@ impl Source for Characters {
             return if self.part + 1 == self.parts {
                 Ok(None)
             } else {
+                if self.part < self.paths.len() {
+                    self.bookmark.pass(&self.input);
+                }
                 self.open_part(self.part + 1).map(|()| Some(0))
             };
         }
@@ -106,15 +121,18 @@ impl Source for Characters {
         Ok(Some(symbols.len()))
     }
 
-    fn position(&self) -> (usize, u64) {
-        (self.part, self.input.position())
+    fn position(&self) -> Self::Position {
+        (self.part, self.bookmark.at(&self.input))
     }
 
-    fn seek(&mut self, (part, byte): (usize, u64)) -> Result<()> {
+    fn seek(&mut self, (part, bookmark): Self::Position) -> Result<()> {
+        bookmark.check_done(self.parts, |part| self.part(part))?;
         if part != self.part {
             self.open_part(part)?;
         }
-        self.input.seek(byte)
+        self.bookmark = bookmark;
+        // A live feed goes on with whatever comes now.
+        if self.input.is_live() { Ok(()) } else { self.input.seek(&self.bookmark) }
     }
 
     fn progress(&self) -> Option<f64> {

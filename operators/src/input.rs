@@ -3,12 +3,14 @@
 use crate::{Error, InputPath, Result};
 use crossbeam_channel::{Receiver, RecvTimeoutError};
 use encoding_rs::Encoding;
+use serde::{Deserialize, Serialize};
 use std::fmt::Display;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
+use xxhash_rust::xxh3::Xxh3;
 
 const PIECE: usize = 1 << 18;
 /// No record may be longer. Without a limit, one unclosed quote would load a whole file.
@@ -65,6 +67,51 @@ enum Pieces {
     Live(Receiver<io::Result<Vec<u8>>>),
 }
 
+/// How far a list of inputs was read, and what they held. Inputs are known by their content, so they may be moved.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Bookmark {
+    /// A hash of each input that is done.
+    done: Vec<u64>,
+    bytes: u64,
+    hash: u64,
+}
+
+impl Bookmark {
+    /// The number of the current input.
+    pub(crate) fn input(&self) -> usize {
+        self.done.len()
+    }
+
+    /// Moves on from an input that has been read to its end.
+    pub(crate) fn pass(&mut self, input: &Input) {
+        self.done.push(input.hash_up_to(input.text.len()));
+    }
+
+    /// With the place in the current input.
+    pub(crate) fn at(&self, input: &Input) -> Self {
+        Self { done: self.done.clone(), bytes: input.position(), hash: input.hash_up_to(input.start) }
+    }
+
+    /// Makes sure that the inputs that are done are still the same.
+    pub(crate) fn check_done(&self, count: usize, mut open: impl FnMut(usize) -> Result<Input>) -> Result<()> {
+        if count <= self.input() {
+            return Err(Error::new(format!(
+                "it had come to file {}, and now there are only {count}",
+                self.input() + 1
+            )));
+        }
+        self.done.iter().enumerate().try_for_each(|(index, &hash)| {
+            let mut input = open(index)?;
+            while !input.is_live() && !input.ended {
+                input.consume(input.rest().len());
+                input.fill(Duration::MAX)?;
+            }
+            let is_same = input.is_live() || input.hash_up_to(input.text.len()) == hash;
+            if is_same { Ok(()) } else { Err(input.changed("is not what was read before the later files")) }
+        })
+    }
+}
+
 /// A window on a text: what has been read and not yet consumed.
 pub(crate) struct Input {
     name: String,
@@ -74,8 +121,11 @@ pub(crate) struct Input {
     /// Bytes that are read but end in the middle of a character.
     undecoded: Vec<u8>,
     ended: bool,
+    failure: Option<Error>,
     /// The bytes and the lines before `text`.
     dropped: (u64, u64),
+    /// Of the bytes before `text`.
+    hash: Box<Xxh3>,
     size: Option<u64>,
     fetched: Arc<AtomicU64>,
 }
@@ -113,6 +163,8 @@ impl Input {
             undecoded: Vec::new(),
             ended: false,
             dropped: (0, 0),
+            hash: Box::default(),
+            failure: None,
             size,
             fetched,
         })
@@ -129,6 +181,8 @@ impl Input {
             undecoded: Vec::new(),
             ended: true,
             dropped: (0, 0),
+            hash: Box::default(),
+            failure: None,
             size: Some(1),
             fetched: Arc::default(),
         }
@@ -161,26 +215,70 @@ impl Input {
         self.start += bytes;
     }
 
-    /// The bytes of text consumed so far.
-    pub(crate) fn position(&self) -> u64 {
+    fn position(&self) -> u64 {
         self.dropped.0 + self.start as u64
     }
 
-    /// Consumes the text up to `position`.
-    pub(crate) fn seek(&mut self, position: u64) -> Result<()> {
-        while self.position() + (self.rest().len() as u64) < position && !self.ended {
-            self.consume(self.rest().len());
+    fn hash_up_to(&self, end: usize) -> u64 {
+        let mut hash = self.hash.clone();
+        hash.update(&self.text.as_bytes()[..end]);
+        hash.digest()
+    }
+
+    pub(crate) fn changed(&self, how: &str) -> Error {
+        Error::new(format!("the input `{}` {how}", self.name))
+    }
+
+    /// Consumes the text up to a bookmark, and makes sure that it is the same text.
+    pub(crate) fn seek(&mut self, &Bookmark { bytes, hash, .. }: &Bookmark) -> Result<()> {
+        while self.position() + (self.rest().len() as u64) <= bytes
+            && !self.ended
+            && (!self.is_live() || self.position() + (self.rest().len() as u64) < bytes)
+        {
+            // The last character stays, for `is_within_a_line`.
+            self.consume(self.rest().floor_char_boundary(self.rest().len().saturating_sub(1)));
             self.fill(Duration::MAX)?;
         }
-        let skipped =
-            position.checked_sub(self.position()).filter(|&bytes| self.rest().is_char_boundary(bytes as usize));
-        skipped
-            .map(|bytes| self.consume(bytes as usize))
-            .ok_or_else(|| unreadable(&self.name, "it is not the input that was read before"))
+        match bytes.checked_sub(self.position()).map(|skipped| skipped as usize) {
+            Some(skipped) if skipped > self.rest().len() => Err(self.changed("is shorter than what was read of it")),
+            Some(skipped) if self.hash_up_to(self.start + skipped) == hash => {
+                self.consume(skipped);
+                Ok(())
+            }
+            _ => Err(self.changed("has been replaced or edited; it may only grow")),
+        }
+    }
+
+    /// Whether the text that is consumed and the rest meet in the middle of a line.
+    pub(crate) fn is_within_a_line(&self) -> bool {
+        let is_text = |letter: Option<char>| letter.is_some_and(|letter| !"\r\n".contains(letter));
+        is_text(self.text[..self.start].chars().next_back()) && is_text(self.rest().chars().next())
+    }
+
+    /// Calls `look` as if the input ended after `bytes`, if it has been read that far.
+    pub(crate) fn as_if_ending_at<T>(&mut self, bytes: usize, look: impl FnOnce(&Self) -> T) -> T {
+        if !self.text.is_char_boundary(bytes) {
+            return look(self);
+        }
+        let (hidden, ended) = (self.text.split_off(bytes), std::mem::replace(&mut self.ended, true));
+        let result = look(self);
+        self.text.push_str(&hidden);
+        self.ended = ended;
+        result
     }
 
     /// Reads more. Returns false if live input brought nothing within `timeout`.
     pub(crate) fn fill(&mut self, timeout: Duration) -> Result<bool> {
+        // A fault waits until the text before it has been used, and is then the answer to every call.
+        self.failure.clone().map_or(Ok(()), Err)?;
+        let before = self.rest().len();
+        self.read_more(timeout).or_else(|error| {
+            (self.failure, self.ended) = (Some(error.clone()), false);
+            if self.rest().len() > before && self.position() > 0 { Ok(true) } else { Err(error) }
+        })
+    }
+
+    fn read_more(&mut self, timeout: Duration) -> Result<bool> {
         if self.rest().len() > MAX_RECORD {
             return Err(
                 self.fault(0, format!("this record is longer than {} MB; is a quote left open?", MAX_RECORD >> 20))
@@ -201,6 +299,7 @@ impl Input {
         self.ended = self.undecoded.len() == before;
 
         self.dropped = (self.position(), self.dropped.1 + line_ends(&self.text[..self.start]));
+        self.hash.update(&self.text.as_bytes()[..self.start]);
         self.text.drain(..std::mem::take(&mut self.start));
         let (valid, broken) = match std::str::from_utf8(&self.undecoded) {
             Ok(text) => (text, false),
@@ -220,8 +319,13 @@ impl Input {
 
     /// An error at `offset` bytes into [`Input::rest`].
     pub(crate) fn fault(&self, offset: usize, message: impl Display) -> Error {
-        let line = self.dropped.1 + line_ends(&self.text[..self.start + offset]) + 1;
-        Error::new(format!("{}, line {line}: {message}", self.name)).at("path")
+        let (name, line) = self.place(offset);
+        Error::new(format!("{name}, line {line}: {message}")).at("path")
+    }
+
+    /// The input's name, and the number of the line at `offset` bytes into [`Input::rest`].
+    pub(crate) fn place(&self, offset: usize) -> (&str, u64) {
+        (&self.name, self.dropped.1 + line_ends(&self.text[..self.start + offset]) + 1)
     }
 
     /// As [`Input::fault`], for formats whose lines can be very long.

@@ -26,6 +26,8 @@ input = "symbol"
 "#;
 }
 
+const MAX_SYMBOLS: usize = 10_000_000;
+
 #[derive(Serialize, Deserialize)]
 pub(crate) struct LastIndexOf {}
 
@@ -61,6 +63,9 @@ impl Operator for LastIndexOf {
                 true => f64::NAN,
                 false => seen.last_row.insert(symbol, seen.rows).map_or(0, |last| seen.rows - last) as f64,
             });
+            if seen.last_row.len() > MAX_SYMBOLS {
+                return Err(Error::new(format!("there are more than {MAX_SYMBOLS} distinct symbols to remember")));
+            }
             step.meter.row(1);
         }
         Ok(())

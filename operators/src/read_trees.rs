@@ -1,6 +1,6 @@
 //! `read_trees`: trees from files or standard input.
 
-use crate::input::{self, Input};
+use crate::input::{self, Bookmark, Input};
 use crate::trees::{self, Fault, Format, Found, Options, Parser, Text};
 use crate::*;
 use encoding_rs::Encoding;
@@ -65,8 +65,7 @@ pub(crate) struct ReadTrees {
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Position {
-    file: usize,
-    byte: u64,
+    bookmark: Bookmark,
     /// Once the file's format is known.
     parser: Option<Parser>,
     trees_in_file: u64,
@@ -82,9 +81,7 @@ fn folder_name(path: &Path) -> Symbol {
 
 impl ReadTrees {
     fn open_file(&mut self, file: usize) -> Result<()> {
-        let path = self.paths.get(file).ok_or_else(|| Error::new("there are fewer files than before").at("path"))?;
-        (self.input, self.starved) = (open(path, self.encoding)?, true);
-        self.at = Position { file, ..Position::default() };
+        (self.input, self.starved) = (open(&self.paths[file], self.encoding)?, true);
         Ok(())
     }
 
@@ -183,11 +180,16 @@ impl Source for ReadTrees {
     }
 
     fn pull(&mut self, pull: Pull) -> Result<Option<usize>> {
-        let (path, mut rows, mut ended) = (self.paths[self.at.file].clone(), 0, false);
+        let (path, mut rows, mut ended) = (self.paths[self.at.bookmark.input()].clone(), 0, false);
         let folder = if self.folders_are_classes { folder_name(&path) } else { Symbol::default() };
         while rows < pull.limit && self.builder.nodes() < BATCH_NODES {
             let before = self.builder.nodes();
-            let Some(class) = self.next()? else {
+            // A fault comes again in the next call, after the trees before it have been passed on.
+            let next = match self.next() {
+                Err(_) if rows > 0 => break,
+                next => next.map_err(|error| Error { place: Place::NextRow, ..error })?,
+            };
+            let Some(class) = next else {
                 (self.starved, ended) = (true, self.input.ended());
                 break;
             };
@@ -198,26 +200,36 @@ impl Source for ReadTrees {
         }
         self.builder.finish(pull.outputs[0].trees_mut());
         pull.outputs[2].symbols_mut().resize(rows, path.file_name().unwrap_or_default().to_string_lossy().into());
-        match (ended && rows == 0, self.at.file + 1) {
+        match (ended && rows == 0, self.at.bookmark.input() + 1) {
             (true, next) if next == self.paths.len() => Ok(None),
-            (true, next) => self.open_file(next).map(|()| Some(0)),
+            (true, next) => {
+                self.at.bookmark.pass(&self.input);
+                (self.at.parser, self.at.trees_in_file) = (None, 0);
+                self.open_file(next).map(|()| Some(0))
+            }
             (false, _) => Ok(Some(rows)),
         }
     }
 
     fn position(&self) -> Position {
-        Position { byte: self.input.position(), ..self.at.clone() }
+        Position { bookmark: self.at.bookmark.at(&self.input), ..self.at.clone() }
     }
 
     fn seek(&mut self, position: Position) -> Result<()> {
-        if position.file != self.at.file {
-            self.open_file(position.file)?;
+        position.bookmark.check_done(self.paths.len(), |file| open(&self.paths[file], self.encoding))?;
+        if position.bookmark.input() > 0 {
+            self.open_file(position.bookmark.input())?;
+        }
+        // A live feed goes on with whatever comes now.
+        if self.input.is_live() {
+            self.at.bookmark = position.bookmark;
+            return Ok(());
         }
         self.at = position;
-        self.input.seek(self.at.byte)
+        self.input.seek(&self.at.bookmark)
     }
 
     fn progress(&self) -> Option<f64> {
-        self.input.progress(self.at.file, self.paths.len())
+        self.input.progress(self.at.bookmark.input(), self.paths.len())
     }
 }

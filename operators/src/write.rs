@@ -2,18 +2,15 @@
 
 use crate::framework::write_number;
 use crate::*;
-use atomic_write_file::AtomicWriteFile;
-use flate2::write::GzEncoder;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_inline_default::serde_inline_default;
-use std::io::{self, Write as _};
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 /// Writes its inputs as a table.
 ///
-/// The file replaces an earlier one only when the run has succeeded; with live input it is written as rows arrive. In
+/// The file replaces an earlier one only when the run has succeeded; with live input it is written as rows arrive, and
+/// an earlier one is kept as `NAME.earlier1` until then. In
 /// CSV and TSV a vector takes a column for each value, and a text that a spreadsheet would run as a formula gets an
 /// apostrophe in front, which `read` removes again.
 #[serde_inline_default]
@@ -50,44 +47,16 @@ path = "friedman.csv"
 "#;
 }
 
-enum Destination {
-    Direct(Box<dyn io::Write + Send>),
-    Replacing(AtomicWriteFile),
-}
-
-impl Destination {
-    fn open(path: &Path, live: bool) -> io::Result<Self> {
-        if path == Path::new("-") {
-            return Ok(Self::Direct(Box::new(io::stdout())));
-        }
-        // A pipe or a device cannot be replaced, and a link must stay a link.
-        if live || path.metadata().is_ok_and(|found| !found.is_file()) {
-            return Ok(Self::Direct(Box::new(std::fs::File::create(path)?)));
-        }
-        AtomicWriteFile::open(path.canonicalize().as_deref().unwrap_or(path)).map(Self::Replacing)
-    }
-
-    fn writer(&mut self) -> &mut dyn io::Write {
-        match self {
-            Self::Direct(writer) => writer,
-            Self::Replacing(file) => file,
-        }
-    }
-}
-
 pub(crate) struct Write {
-    path: PathBuf,
-    destination: Option<Destination>,
-    compressor: Option<GzEncoder<Vec<u8>>>,
+    output: Output,
     format: Format,
     /// For JSON Lines: what stands before each value.
     prefixes: Vec<String>,
-    live: bool,
-    text: String,
 }
 
 impl Sink for Write {
     type Config = Keys;
+    type Position = OutputPosition;
 
     fn plan(keys: &Keys, context: &Context) -> Result<Shape> {
         if keys.format.is_none() && input::ending(&keys.path.0) == "arff" {
@@ -105,20 +74,17 @@ impl Sink for Write {
             "jsonl" | "ndjson" | "json" => Format::Jsonl,
             _ => Format::Csv,
         });
-        let destination = Some(Destination::open(&path, context.live).map_err(|error| unwritable(&path, error))?);
-        let compressed = path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("gz"));
-        let compressor = compressed.then(|| GzEncoder::new(Vec::new(), flate2::Compression::fast()));
         let prefixes =
             context.inputs.iter().map(|input| format!("{}:", serde_json::Value::from(&*input.name))).collect();
-        let mut sink =
-            Self { path, destination, compressor, format, prefixes, live: context.live, text: String::new() };
+        let mut sink = Self { output: Output::open(&path, context)?, format, prefixes };
+        let separator = sink.separator();
         if format != Format::Jsonl {
             for input in &context.inputs {
                 for index in 0..input.width {
                     let name =
                         if input.kind == Type::Vector { format!("{}_{index}", input.name) } else { input.name.clone() };
-                    write_cell(&name, &mut sink.text);
-                    sink.text.push(sink.separator());
+                    write_cell(&name, &mut sink.output.text);
+                    sink.output.text.push(separator);
                 }
             }
             sink.end_line(0);
@@ -135,15 +101,19 @@ impl Sink for Write {
             }
             meter.row(inputs.len());
         }
-        if self.live || self.text.len() > 1 << 16 { self.flush(false) } else { Ok(()) }
+        self.output.pass_on()
+    }
+
+    fn position(&mut self) -> Result<OutputPosition> {
+        self.output.position()
+    }
+
+    fn seek(&mut self, position: OutputPosition) -> Result<()> {
+        self.output.seek(position)
     }
 
     fn commit(&mut self) -> Result<()> {
-        self.flush(true)?;
-        match self.destination.take() {
-            Some(Destination::Replacing(file)) => file.commit().map_err(|error| unwritable(&self.path, error)),
-            _ => Ok(()),
-        }
+        self.output.commit()
     }
 }
 
@@ -153,70 +123,48 @@ impl Write {
     }
 
     fn table_line(&mut self, inputs: &[Arc<Column>], row: usize) {
-        let (start, separator) = (self.text.len(), self.separator());
+        let (start, separator) = (self.output.text.len(), self.separator());
         for input in inputs {
             match &**input {
                 Column::Vectors(vectors) => {
                     for &value in vectors.row(row) {
-                        write_number(value, &mut self.text);
-                        self.text.push(separator);
+                        write_number(value, &mut self.output.text);
+                        self.output.text.push(separator);
                     }
                     continue;
                 }
-                Column::Numbers(_) | Column::Times(_) => input.write_text(row, &mut self.text),
-                _ => write_cell(&input.symbol(row), &mut self.text),
+                Column::Numbers(_) | Column::Times(_) => input.write_text(row, &mut self.output.text),
+                _ => write_cell(&input.symbol(row), &mut self.output.text),
             }
-            self.text.push(separator);
+            self.output.text.push(separator);
         }
         self.end_line(start);
     }
 
     /// Turns the last separator into the line's end.
     fn end_line(&mut self, start: usize) {
-        self.text.pop();
-        if self.text[start..].chars().all(|character| character == self.separator()) {
+        self.output.text.pop();
+        if self.output.text[start..].chars().all(|character| character == self.separator()) {
             // Readers pass over empty rows.
-            self.text.insert_str(start, "\"\"");
+            self.output.text.insert_str(start, "\"\"");
         }
-        self.text.push('\n');
+        self.output.text.push('\n');
     }
 
     fn json_line(&mut self, inputs: &[Arc<Column>], row: usize) {
         for (index, (input, prefix)) in inputs.iter().zip(&self.prefixes).enumerate() {
-            self.text.push(if index == 0 { '{' } else { ',' });
-            self.text.push_str(prefix);
+            self.output.text.push(if index == 0 { '{' } else { ',' });
+            self.output.text.push_str(prefix);
             match &**input {
-                Column::Numbers(values) if !values[row].is_finite() => self.text.push_str("null"),
-                _ if input.is_missing(row) => self.text.push_str("null"),
+                Column::Numbers(values) if !values[row].is_finite() => self.output.text.push_str("null"),
+                _ if input.is_missing(row) => self.output.text.push_str("null"),
                 Column::Symbols(_) | Column::Times(_) | Column::Trees(_) => {
-                    self.text.push_str(&serde_json::to_string(&input.symbol(row)).unwrap_or_default());
+                    self.output.text.push_str(&serde_json::to_string(&input.symbol(row)).unwrap_or_default());
                 }
-                _ => input.write_text(row, &mut self.text),
+                _ => input.write_text(row, &mut self.output.text),
             }
         }
-        self.text.push_str("}\n");
-    }
-
-    fn flush(&mut self, last: bool) -> Result<()> {
-        let Some(writer) = self.destination.as_mut().map(Destination::writer) else { return Ok(()) };
-        let mut send = || {
-            match &mut self.compressor {
-                Some(compressor) => {
-                    compressor.write_all(self.text.as_bytes())?;
-                    match (last, self.live) {
-                        (true, _) => compressor.try_finish()?,
-                        (false, true) => compressor.flush()?,
-                        (false, false) => {}
-                    }
-                    writer.write_all(&std::mem::take(compressor.get_mut()))?;
-                }
-                None => writer.write_all(self.text.as_bytes())?,
-            }
-            writer.flush()
-        };
-        let sent = send();
-        self.text.clear();
-        sent.map_err(|error| unwritable(&self.path, error))
+        self.output.text.push_str("}\n");
     }
 }
 
@@ -230,9 +178,4 @@ pub fn write_cell(cell: &str, text: &mut String) {
     } else {
         text.extend([guard, cell]);
     }
-}
-
-fn unwritable(path: &Path, error: io::Error) -> Error {
-    let place = if error.kind() == io::ErrorKind::BrokenPipe { Place::ClosedPipe } else { Place::Key("path") };
-    Error { place, ..Error::new(format!("cannot write `{}`: {error}", path.display())) }
 }

@@ -12,17 +12,20 @@ pub(super) fn forecast(
     settings: Settings,
     options: &run::Options,
     registry: Registry,
-) -> Result<()> {
+) -> Result<u8> {
     let draft = forecast::draft(request, &settings.assignments)?;
     if !options.quiet {
         draft.choices.iter().for_each(|choice| say(&wrapped(choice, 2)));
     }
     if print_pipeline {
-        return print(&draft.text);
+        return print(&draft.text).map(|()| 0);
     }
     let pipeline = Pipeline::from_text(&draft.text).named("the forecast's pipeline").registry(registry);
     let summary = run::run(settings.apply(pipeline), options)?;
     // Where standard output carries something else, the forecasts are in the table of scores and in the summary.
     let is_taken = [&options.summary, &request.output].iter().any(|path| path.as_deref() == Some(Path::new("-")));
-    if is_taken { Ok(()) } else { print(&forecast::table(request, &summary)) }
+    if !is_taken && summary.scores.values().any(|score| !score.forecasts.is_empty()) {
+        print(&forecast::table(request, &summary))?;
+    }
+    Ok(run::exit_code(&summary))
 }

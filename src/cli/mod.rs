@@ -19,7 +19,8 @@ use std::path::PathBuf;
 #[derive(Parser)]
 #[command(name = "resflow", version)]
 #[command(
-    after_help = "Exit codes: 0 done, 1 a snapshot or expectation failed, 2 a bad file or call, 3 a fault in mid-run."
+    after_help = "Exit codes: 0 done, 1 a snapshot or expectation failed, 2 a bad file or call, 3 a fault in mid-run, \
+                  130 interrupted."
 )]
 struct Cli {
     #[command(subcommand)]
@@ -173,9 +174,11 @@ fn execute(command: Command, registry: Registry) -> Result<u8> {
         Command::Inspect { model, all } => {
             print(&model::describe(&model, &registry, if all { usize::MAX } else { 60 })?)
         }
-        Command::Run { pipeline, options } => run::run(pipeline.open(registry)?, &options).map(drop),
+        Command::Run { pipeline, options } => {
+            return run::run(pipeline.open(registry)?, &options).map(|summary| run::exit_code(&summary));
+        }
         Command::Forecast { request, print_pipeline, settings, options } => {
-            forecast::forecast(&request, print_pipeline, settings, &options, registry)
+            return forecast::forecast(&request, print_pipeline, settings, &options, registry);
         }
         Command::Check { pipeline, resolved } => {
             let plan = pipeline.open(registry)?.plan()?;

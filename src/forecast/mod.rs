@@ -95,6 +95,14 @@ pub(crate) fn draft(request: &Request, assignments: &[(String, String)]) -> Resu
             Some(help),
         ));
     }
+    for target in &targets {
+        let (column, is_key) = (&probe.columns[*target], key == Some(target));
+        if is_key || (0..column.len()).all(|row| column.is_missing(row)) {
+            let fault =
+                if is_key { "cannot be both the target and the key" } else { "has no values in the first rows" };
+            return Err(Error::invalid(format!("`{target}` {fault}")));
+        }
+    }
     let timing = Timing::find(&probe, key, &left_out)?;
     let is_name = |column: &Column| matches!(column, Column::Symbols(symbols) if symbols.iter().collect::<std::collections::HashSet<_>>().len() > MOST_SYMBOLS);
     left_out.extend(key.into_iter().chain(timing.clock).chain(known.iter().copied()));
@@ -180,6 +188,12 @@ pub(crate) fn draft(request: &Request, assignments: &[(String, String)]) -> Resu
         ),
     ];
     choices.extend((!unused.is_empty()).then(|| format!("left out: {}", listed(unused))));
+    if !known.is_empty() {
+        choices.push(format!(
+            "known: {}; the last forecasts take them from rows after the last target, or else go without",
+            known.join(", ")
+        ));
+    }
     choices.push(String::new());
     Ok(Draft { text, choices })
 }

@@ -67,7 +67,7 @@ impl Written {
                 let text = self.table.get(*key).and_then(|entry| entry.1.as_text());
                 text.map_or(self.span.clone(), |text| text.span(bytes.clone()))
             }
-            Place::Node | Place::ClosedPipe => self.span.clone(),
+            Place::Node | Place::NextRow | Place::ClosedPipe => self.span.clone(),
         };
         span.problem(error.message).help(error.help)
     }

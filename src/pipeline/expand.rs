@@ -201,6 +201,12 @@ impl<'a> Expansion<'a> {
                 (serde_json::from_value(keys.clone().into()).unwrap_or_default(), keys)
             });
         }
+        // Planned with defaults in place of faulty keys, a learner would report leaks that are none.
+        if checked.is_none() && entry.is_none_or(|entry| entry.role == Role::Learner) {
+            let own = entry.map(|entry| (entry.schema)().to_value());
+            own.iter().for_each(|schema| _ = self.check(schema, &written.table, &owner, &written.span));
+            return None;
+        }
         let common = checked.as_ref().map(|checked| checked.0.clone()).unwrap_or_default();
         inner.frozen |= common.learn == Some(false);
         inner.common = written.table.clone();

@@ -78,12 +78,19 @@ impl<'a> Files<'a> {
     }
 
     /// Reports outputs that would replace an input or each other, or that have no folder to go to.
-    pub(crate) fn check(&mut self, inputs: impl Iterator<Item = PathBuf>, findings: &mut Findings) {
-        for path in &self.pipeline.further_outputs {
+    pub(crate) fn check(
+        &mut self,
+        inputs: impl Iterator<Item = PathBuf>,
+        checkpoint: Option<PathBuf>,
+        findings: &mut Findings,
+    ) {
+        for path in self.pipeline.further_outputs.iter().chain(&checkpoint) {
             let span = findings.add_file(File::typed("command line", &path.to_string_lossy()));
             self.outputs.push((span, path.clone(), path.clone()));
         }
         let texts = findings.files.iter().map(|file| PathBuf::from(&file.name)).filter(|path| path.is_file());
+        // Standard input may be a file too.
+        let inputs = inputs.map(|path| if path == Path::new("-") { "/dev/stdin".into() } else { path });
         let inputs: Vec<_> = inputs.chain(texts).map(|path| identity(&path)).collect();
         let mut taken = Vec::new();
         for (span, path, _) in &self.outputs {

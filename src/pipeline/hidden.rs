@@ -41,14 +41,18 @@ impl Planner<'_> {
         let wire = Wire::all(&written.table, "id", &self.graph.findings).pop()?;
         let id = ColumnId { node: source, column: self.own_column(&name, &outputs, &wire)? };
         self.nodes[source].shape.outputs[id.column].listing = Listing::Extra;
-        let (inputs, wait) = (Vec::from_iter([id].into_iter().chain(key)), wait.unwrap_or(WAIT));
+        let targets =
+            self.graph.units.iter().flat_map(|unit| &unit.targets).flat_map(|wire| self.select(wire)).flatten();
+        let targets: std::collections::BTreeSet<_> =
+            targets.map(|target| target.id).filter(|id| id.node == source).collect();
+        let (inputs, wait) = (Vec::from_iter([id].into_iter().chain(targets.clone()).chain(key)), wait.unwrap_or(WAIT));
         let shape = Shape {
             memory: 200.0 * wait as f64,
             ..Shape::new([Field::new("row", Type::Number), Field::new("key", Type::Symbol)])
         };
         let node =
             PlannedNode { name: format!("{name}/(id)"), kind: "id", inputs, shape, written, ..PlannedNode::default() };
-        let node = self.add_hidden(node, MatchIds::new(wait), |_| Vec::new());
+        let node = self.add_hidden(node, MatchIds::new(wait, targets.len()), |_| Vec::new());
         let escort = &mut self.nodes[source].escort;
         (escort.label_rows, escort.key) =
             (Some((ColumnId { node, column: 0 }, wait)), key.map(|_| ColumnId { node, column: 1 }));

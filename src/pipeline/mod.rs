@@ -38,6 +38,9 @@ use crate::{Error, Field, Registry, Result, Session, Summary};
 use problem::File;
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
 
 /// A pipeline file, with what a command line could add to it.
 #[derive(Clone)]
@@ -51,6 +54,8 @@ pub struct Pipeline {
     save: Option<PathBuf>,
     load: Option<PathBuf>,
     frozen: bool,
+    checkpoints: Option<(PathBuf, Duration)>,
+    stop: Option<Arc<AtomicBool>>,
     pub(crate) pace: Pace,
     /// Files that the caller will write, which must not be inputs either.
     pub(crate) further_outputs: Vec<PathBuf>,
@@ -97,6 +102,8 @@ impl Pipeline {
             save: None,
             load: None,
             frozen: false,
+            checkpoints: None,
+            stop: None,
             pace: Pace::default(),
             further_outputs: Vec::new(),
             sandbox: None,
@@ -166,6 +173,16 @@ impl Pipeline {
     /// Stops all learning.
     pub fn frozen(self) -> Self {
         Self { frozen: true, ..self }
+    }
+
+    /// Keeps a checkpoint in `folder`, renewed this often and at the end, and goes on from the one that is there.
+    pub fn checkpoints(self, folder: impl Into<PathBuf>, every: Duration) -> Self {
+        Self { checkpoints: Some((folder.into(), every)), ..self }
+    }
+
+    /// Stops the run between two batches once `flag` is set. The summary then says that it was interrupted.
+    pub fn stop_on(self, flag: Arc<AtomicBool>) -> Self {
+        Self { stop: Some(flag), ..self }
     }
 
     /// Makes `node` a source whose rows come from [`Session::push`], in place of what the file says of it.

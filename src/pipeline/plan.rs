@@ -4,12 +4,14 @@ use super::Pace;
 use super::draft::Written;
 use super::lineage::Lineage;
 use super::problem::Findings;
+use crate::runtime::checkpoint::Folder;
 use crate::store::{Model, Stored};
 use crate::{Error, ErrorKind, Result, Session};
 use resflow_operators::{Configured, Context, Field, KeyLimits, Listing, Node, Protocol, Role, Shape};
 use serde_json::{Map, Value as Json};
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 /// One output of a planned node.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -106,6 +108,8 @@ pub struct Plan {
     pub(crate) makers: Vec<Maker>,
     pub(crate) savings: Vec<Saving>,
     pub(crate) rollouts: Vec<Rollout>,
+    pub(crate) checkpoints: Option<Folder>,
+    pub(crate) stop: Option<Arc<AtomicBool>>,
     pub(crate) pace: Pace,
     pub(crate) resolved: String,
     pub(crate) notes: Vec<String>,

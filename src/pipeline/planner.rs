@@ -9,9 +9,11 @@ use super::plan::{Escort, Lesson};
 use super::problem::{File, Problem};
 use super::wiring::Selected;
 use super::{
-    ColumnId, Maker, Pipeline, Plan, PlannedNode, Rollout, Saving, common, loading, name_within, reference, resolved,
+    ColumnId, Maker, Pipeline, Plan, PlannedNode, Rollout, Saving, common, identity, loading, name_within, reference,
+    resolved,
 };
 use crate::Result;
+use crate::runtime::checkpoint::Folder;
 use resflow_operators::{Context, KeyLimits, Listing, Origin, Role, Shape, Type, suggest};
 use std::time::Instant;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
@@ -25,6 +27,7 @@ pub(crate) struct Planner<'a> {
     pub(crate) notes: Vec<String>,
     pub(crate) rollouts: Vec<Rollout>,
     seed: u64,
+    checkpoints: Option<Folder>,
 }
 
 /// The columns that a draft reads.
@@ -55,6 +58,7 @@ pub(crate) fn plan(pipeline: &Pipeline) -> Result<Plan> {
         notes: Vec::new(),
         rollouts: Vec::new(),
         seed,
+        checkpoints: pipeline.checkpoints.as_ref().map(|(path, every)| Folder::open(path, *every)).transpose()?,
     };
     let (sources, others): (Vec<_>, Vec<_>) =
         order.into_iter().partition(|&index| drafts[index].iter().all(Draft::is_source));
@@ -75,8 +79,14 @@ pub(crate) fn plan(pipeline: &Pipeline) -> Result<Plan> {
     planner.select_outputs();
     let savings = planner.savings();
 
-    let Planner { mut graph, nodes, makers, notes, rollouts, .. } = planner;
-    graph.files.check(nodes.iter().flat_map(|node| node.shape.reads.clone()), &mut graph.findings);
+    let Planner { mut graph, nodes, makers, notes, rollouts, checkpoints, .. } = planner;
+    // A model may be replaced by what is learned from it, but by nothing else.
+    let loads =
+        graph.units.iter().filter_map(|unit| Some(unit.common.load.as_ref()?.0.clone())).chain(pipeline.load.clone());
+    let loads: Vec<_> =
+        loads.filter(|path| savings.iter().all(|saving| identity(&saving.path) != identity(path))).collect();
+    let reads = nodes.iter().flat_map(|node| node.shape.reads.clone()).chain(loads);
+    graph.files.check(reads, checkpoints.as_ref().map(Folder::file), &mut graph.findings);
     let expectations =
         document.expect.as_ref().map_or(Vec::new(), |table| super::expectation::parse(table, &mut graph.findings));
     if nodes.is_empty() && graph.findings.count() == 0 {
@@ -90,6 +100,8 @@ pub(crate) fn plan(pipeline: &Pipeline) -> Result<Plan> {
         makers,
         savings,
         rollouts,
+        checkpoints,
+        stop: pipeline.stop.clone(),
         pace: pipeline.pace,
         resolved: resolved::text(&graph, &document, seed),
         notes,
@@ -196,6 +208,8 @@ impl Planner<'_> {
             labelled: !targets.is_empty(),
             protocol: lesson.as_ref().map(|lesson| lesson.protocol.clone()).unwrap_or_default(),
             shared_seed: self.seed,
+            resumable: self.checkpoints.is_some(),
+            probed: self.checkpoints.as_ref().and_then(|folder| folder.found.as_ref()?.manifest.probed(&draft.name)),
             threads: self.graph.pipeline.pace.most_threads(),
             pooled: matches!(draft.common.by, Some(By::Pooled(_))),
             frozen: draft.frozen,

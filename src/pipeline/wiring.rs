@@ -124,7 +124,7 @@ impl Planner<'_> {
                     column.sees(target, *unreleased) || target.sees(column, 1)
                 };
                 columns.retain(|column| !guarded.iter().any(|target| gives_away(column, target)));
-                as_stored(draft, &mut columns);
+                self.as_stored(draft, &mut columns);
             }
             for column in columns.into_iter().filter(|column| seen.insert(column.id)) {
                 self.check_type(&column, accepts, "an input here");
@@ -160,25 +160,32 @@ impl Planner<'_> {
         let mut counts = std::collections::HashMap::<_, std::collections::BTreeSet<_>>::new();
         columns.iter().for_each(|column| _ = counts.entry(&column.name).or_default().insert(column.id));
         let field = |column: &Selected| {
-            let name =
-                if counts[&column.name].len() > 1 { reference(&self.nodes, column.id) } else { column.name.clone() };
+            let name = if counts[&column.name].len() > 1 { self.long_name(column) } else { column.name.clone() };
             Field { name, ..self.field(column.id).clone() }
         };
         columns.iter().map(field).collect()
     }
-}
 
-/// For a loaded node, a wildcard means the columns that the model was learned on, in their order. New data may have
-/// them in another order, or have further ones, such as the target.
-fn as_stored(draft: &Draft, columns: &mut Vec<Selected>) {
-    let Some((_, stored)) = draft.stored() else { return };
-    let place = |column: &Selected| {
-        let is_it =
-            |name: &str| name == column.name || name.split_once('.').is_some_and(|parts| parts.1 == column.name);
-        stored.inputs.iter().position(|field| is_it(&field.name))
-    };
-    if columns.iter().any(|column| place(column).is_some()) {
-        columns.retain(|column| place(column).is_some());
-        columns.sort_by_key(place);
+    /// With its node, but not with the modules round that, which may be named otherwise where a model is loaded.
+    fn long_name(&self, column: &Selected) -> String {
+        let full = reference(&self.nodes, column.id);
+        full[self.nodes[column.id.node].name.rfind('/').map_or(0, |slash| slash + 1)..].to_owned()
+    }
+
+    /// For a loaded node, a wildcard means the columns that the model was learned on, in their order. New data may
+    /// have them in another order, or have further ones, such as the target.
+    fn as_stored(&self, draft: &Draft, columns: &mut Vec<Selected>) {
+        let Some((_, stored)) = draft.stored() else { return };
+        let place = |column: &Selected| {
+            let (names, long_name) = (|| stored.inputs.iter().map(|field| &field.name), self.long_name(column));
+            let is_it = |name: &String| {
+                *name == column.name || name.split_once('.').is_some_and(|parts| parts.1 == column.name)
+            };
+            names().position(|name| *name == long_name).or_else(|| names().position(is_it))
+        };
+        if columns.iter().any(|column| place(column).is_some()) {
+            columns.retain(|column| place(column).is_some());
+            columns.sort_by_key(place);
+        }
     }
 }

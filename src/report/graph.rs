@@ -84,6 +84,9 @@ pub(crate) fn explain(plan: &Plan) -> String {
     let mut lines = Vec::new();
     for node in plan.nodes.iter().filter(|node| node.kind != "score") {
         lines.push(wrapped(&format!("{}: {}{}", node.name, node.kind, reads(plan, node)), 6));
+        lines.extend(
+            (!node.shape.remarks.is_empty()).then(|| wrapped(&format!("  reads {}", node.shape.remarks.join("; ")), 6)),
+        );
         let outputs = node.shape.outputs.iter().filter(|field| field.listing != Listing::Extra);
         let outputs = some_of(outputs.map(|field| format!("{} ({})", field.name, field.type_name())), 200);
         lines.extend((!outputs.is_empty()).then(|| wrapped(&format!("  yields {outputs}"), 6)));

@@ -12,6 +12,10 @@ use std::time::Duration;
 pub struct Summary {
     /// The rows that the sources gave.
     pub rows: u64,
+    /// Those of them that came before the checkpoint from which this run went on.
+    pub earlier_rows: u64,
+    /// Whether it was stopped before the end of the data.
+    pub interrupted: bool,
     /// The time for planning and for building the weights.
     pub setup_seconds: f64,
     /// The time for streaming.
@@ -45,6 +49,8 @@ impl Summary {
         let (scores, latency, facts, collected) = Default::default();
         Self {
             rows,
+            earlier_rows: 0,
+            interrupted: false,
             setup_seconds: setup.as_secs_f64(),
             seconds: streaming.as_secs_f64(),
             scores,

@@ -128,7 +128,7 @@ fn score_table(name: &str, score: &Score) -> String {
         text += &format!("  for {}{due}: {value}{ends}\n", if due.contains('-') { "" } else { "row " });
     }
     text.extend(
-        (score.skipped > 0).then(|| format!("  {} rows had no target or no prediction\n", count(score.skipped))),
+        (score.skipped > 0).then(|| format!("  rows without a target or a prediction: {}\n", count(score.skipped))),
     );
     text
 }
@@ -140,7 +140,7 @@ impl Display for Summary {
         }
         let total: f64 = self.latency.values().filter_map(|latency| latency.busy_seconds).sum();
         let mut table = vec![["time for a row", "p50", "p99", "p99.9", "max", "share"].map(str::to_owned).to_vec()];
-        for (name, latency) in self.latency.iter().filter(|_| self.rows > 0) {
+        for (name, latency) in self.latency.iter().filter(|_| self.rows > self.earlier_rows) {
             let times =
                 [latency.p50_us, latency.p99_us, latency.p999_us, latency.max_us].map(|micros| duration(micros / 1e6));
             let share = latency.busy_seconds.map(|busy| format!("{:.0}%", 100.0 * busy / total));
@@ -163,11 +163,14 @@ impl Display for Summary {
             }
         }
         self.notes.iter().try_for_each(|note| writeln!(formatter, "{}", wrapped(&format!("note: {note}"), 6)))?;
-        let rate = count((self.rows as f64 / self.seconds.max(1e-9)) as u64);
+        if self.earlier_rows > 0 {
+            writeln!(formatter, "resumed after {} rows", count(self.earlier_rows))?;
+        }
+        let rate = count(((self.rows - self.earlier_rows) as f64 / self.seconds.max(1e-9)) as u64);
         write!(
             formatter,
             "{} rows in {} ({rate} a second), after {} of setup",
-            count(self.rows),
+            count(self.rows - self.earlier_rows),
             duration(self.seconds),
             duration(self.setup_seconds)
         )

@@ -4,6 +4,7 @@
 //! nodes so far made of one batch from a source. Fan-out is sharing a column in the packet, and fan-in is reading two,
 //! so however the graph branches there is one bounded channel between two threads, and no cycle of waiting.
 
+pub(crate) mod checkpoint;
 mod join;
 mod latency;
 mod models;

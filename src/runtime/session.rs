@@ -1,10 +1,12 @@
 //! A pipeline that is built and ready for rows.
 
+use super::checkpoint::{Barrier, Identities};
 use super::latency::Transit;
 use super::stage::{self, Halt, Packet, Slot, Work, fault, guarded};
 use super::threads::{self, Driver};
 use super::{models, rollout, schedule};
 use crate::pipeline::Maker;
+use crate::store::{self, Stored};
 use crate::{Column, Error, Latency, Plan, Result, Summary, Type};
 use indexmap::IndexMap;
 use resflow_operators::{Batch, Extent};
@@ -27,16 +29,41 @@ pub struct Session {
     plan: Plan,
     slots: Vec<Slot>,
     transit: Transit,
+    identities: Identities,
+    /// On the model files that it will replace.
+    _locks: Vec<std::fs::File>,
     rows: u64,
+    /// Those of the rows that came before a checkpoint.
+    earlier_rows: u64,
     setup: Duration,
     streaming: Duration,
     /// After a fault some nodes have seen rows that others have not, so nothing more may be run or stored.
     failure: Option<Error>,
 }
 
+/// What becomes of a packet after the last node.
+fn arrival<'a>(
+    plan: &'a Plan,
+    transit: &'a mut Transit,
+    identities: &'a Identities,
+) -> impl FnMut(Packet) -> Result<()> + Send + 'a {
+    let folder = plan.checkpoints.as_ref();
+    move |packet| match packet.barrier {
+        Some(barrier) => folder.map_or(Ok(()), |folder| folder.keep(*barrier, identities)),
+        None => {
+            transit.arrive(&packet);
+            Ok(())
+        }
+    }
+}
+
 impl Session {
     pub(crate) fn new(mut plan: Plan) -> Result<Self> {
         let (started, simulated, mut slots) = (Instant::now(), plan.pace.simulated, Vec::new());
+        let earlier = plan.savings.iter().filter(|saving| saving.path.is_file());
+        let lock = |path| std::fs::File::open(path).ok().map(|file| store::own(&file, path).map(|()| file));
+        let _locks =
+            earlier.filter_map(|saving| lock(&saving.path)).collect::<Result<_, _>>().map_err(Error::invalid)?;
         for (index, maker) in std::mem::take(&mut plan.makers).into_iter().enumerate() {
             let stored = plan.nodes[index].stored.take();
             let (node, stored) =
@@ -59,12 +86,20 @@ impl Session {
             }
             slots.push(slot);
         }
+        let (identities, mut rows) = (Identities::of(&plan), 0);
+        if let Some((found, folder)) = plan.checkpoints.as_mut().and_then(|folder| Some((folder.found.take()?, folder)))
+        {
+            rows = identities.restore(&mut slots, &found).map_err(|cause| folder.refusal(cause))?;
+        }
         let setup = plan.planning + started.elapsed();
         Ok(Self {
             plan,
             slots,
             transit: Transit::new(simulated),
-            rows: 0,
+            identities,
+            _locks,
+            rows,
+            earlier_rows: rows,
             setup,
             streaming: Duration::ZERO,
             failure: None,
@@ -129,17 +164,13 @@ impl Session {
     /// Reads up to `rows` rows from the pipeline's own sources on this thread, and returns the collected columns.
     pub fn advance(&mut self, rows: u64) -> Result<Rows> {
         self.stream(|session| {
-            let Self { plan, slots, transit, rows: total, .. } = session;
-            let mut unwatched = |_| {};
-            let mut driver = Driver::new(plan, total, &mut unwatched);
-            let arrive = &mut |packet| {
-                transit.arrive(&packet);
-                Ok(())
-            };
-            if let Err(Halt::Failed(error)) = driver.pump(slots, rows, arrive) {
-                Err(error)
-            } else {
-                Ok(session.take_collected())
+            let Self { plan, slots, transit, identities, rows: total, .. } = session;
+            let (mut arrive, mut unwatched) = (arrival(plan, transit, identities), |_| {});
+            let outcome = Driver::new(plan, total, &mut unwatched).pump(slots, rows, &mut |packet| Ok(arrive(packet)?));
+            drop(arrive);
+            match outcome {
+                Err(Halt::Failed(error) | Halt::BadRow(error)) => Err(error),
+                _ => Ok(session.take_collected()),
             }
         })
     }
@@ -157,17 +188,22 @@ impl Session {
         rows
     }
 
-    /// The state of every source, operator and score, from which [`Session::restore`] goes on. Sinks have none: a
-    /// restored session writes the rows that follow.
+    /// The state of every source, operator and score, from which [`Session::restore`] goes on. A restored
+    /// session writes only the rows that follow; to go on with the same files, use
+    /// [`Pipeline::checkpoints`](crate::Pipeline::checkpoints).
     pub fn checkpoint(&mut self) -> Result<Vec<u8>> {
         self.failure.clone().map_or(Ok(()), Err)?;
-        models::checkpoint(&self.plan, &mut self.slots, self.rows)
+        let (mut barrier, mut bytes) = (Barrier::after(self.rows), Vec::new());
+        barrier.pass(&mut self.slots)?;
+        barrier.write(&self.identities, &mut bytes).map_err(Error::fault)?;
+        Ok(bytes)
     }
 
     /// Takes over a checkpoint of the same pipeline, before any row is read.
     pub fn restore(mut self, checkpoint: Vec<u8>) -> Result<Self> {
-        self.rows = models::restore(&self.plan, &mut self.slots, checkpoint)?;
-        Ok(self)
+        let rows = Stored::parse(checkpoint).and_then(|stored| self.identities.restore(&mut self.slots, &stored));
+        let rows = rows.map_err(|cause| Error::invalid(format!("cannot restore the checkpoint: {cause}")))?;
+        Ok(Self { rows, earlier_rows: rows, ..self })
     }
 
     /// Runs the sources to their end, makes the outputs final and saves the models.
@@ -177,24 +213,44 @@ impl Session {
 
     /// As [`Session::finish`], calling `progress` after each batch.
     pub fn finish_with(mut self, mut progress: impl FnMut(Progress)) -> Result<Summary> {
-        self.stream(|Self { plan, slots, transit, rows, .. }| {
-            threads::run(slots, &schedule::stages(plan), transit, Driver::new(plan, rows, &mut progress))
+        let halt = self.stream(|Self { plan, slots, transit, identities, rows, .. }| {
+            let driver = Driver::new(plan, rows, &mut progress);
+            match threads::run(slots, &schedule::stages(plan), &mut arrival(plan, transit, identities), driver) {
+                Err(Halt::Failed(error)) => Err(error),
+                outcome => Ok(outcome.err()),
+            }
         })?;
+        // Live input cannot be read again, so what was learned from it is kept however the run ends.
+        let is_final = halt.is_none() || self.plan.nodes.iter().any(|node| node.shape.live);
         // Models come first: they matter most, and must not be lost to a closed pipe.
-        self.plan.savings.iter().try_for_each(|saving| models::save_model(&self.plan, &self.slots, saving))?;
+        for saving in self.plan.savings.iter().filter(|_| is_final) {
+            models::save_model(&self.plan, &mut self.slots, saving)?;
+        }
+        match halt {
+            Some(Halt::BadRow(error)) => return Err(error),
+            Some(_) => {}
+            None => self.stream(|Self { plan, slots, .. }| rollout::run(plan, slots))?,
+        }
         self.stream(|Self { plan, slots, .. }| {
-            rollout::run(plan, slots)?;
-            slots.iter_mut().zip(&plan.nodes).try_for_each(|(slot, planned)| match &mut slot.work {
-                Work::Node(node) => guarded(|| node.commit()).map_err(|error| fault(&planned.name, error)),
-                _ => Ok(()),
-            })
+            let nodes =
+                slots.iter_mut().zip(&plan.nodes).filter_map(|(slot, planned)| Some((slot.stateful()?, planned)));
+            nodes
+                .filter(|_| is_final)
+                .try_for_each(|(node, planned)| guarded(|| node.commit()).map_err(|error| fault(&planned.name, error)))
         })?;
-        Ok(Summary { collected: self.take_collected(), ..self.summary() })
+        let mut summary = Summary { collected: self.take_collected(), interrupted: halt.is_some(), ..self.summary() };
+        summary.notes.extend(halt.and(match self.plan.checkpoints {
+            Some(_) => Some("stopped; the same command goes on from here".to_owned()),
+            None if is_final => None,
+            None => Some("stopped, and wrote no file; with `--checkpoint DIR` a stopped run can go on".to_owned()),
+        }));
+        Ok(summary)
     }
 
     /// The scores and latencies so far.
     pub fn summary(&mut self) -> Summary {
         let mut summary = Summary::new(self.rows, self.setup, self.streaming, self.plan.notes.clone());
+        summary.earlier_rows = self.earlier_rows;
         for (slot, node) in self.slots.iter_mut().zip(&self.plan.nodes) {
             let Some(report) = slot.stateful().map(|node| node.report()) else { continue };
             summary.notes.extend(report.notes.iter().map(|note| format!("`{}` {note}", node.name)));

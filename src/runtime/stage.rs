@@ -1,5 +1,6 @@
 //! Stages: nodes that run one after the other on one thread.
 
+use super::checkpoint::Barrier;
 use super::join::Join;
 use crate::pipeline::PlannedNode;
 use crate::{Error, ErrorKind, Result};
@@ -20,6 +21,8 @@ pub(super) struct Packet {
     pub(super) busy: Duration,
     /// Whether the caller waits for an answer, so that all deadlines have come.
     pub(super) due: bool,
+    /// A packet with a barrier has no rows.
+    pub(super) barrier: Option<Box<Barrier>>,
 }
 
 impl Packet {
@@ -31,6 +34,7 @@ impl Packet {
             held: 0,
             busy: Duration::ZERO,
             due: false,
+            barrier: None,
         }
     }
 }
@@ -38,6 +42,10 @@ impl Packet {
 /// Why a stage stops before the end of the data.
 pub(super) enum Halt {
     Failed(Error),
+    /// A source stands before a row that it cannot read. All nodes have had the same rows.
+    BadRow(Error),
+    /// The caller has asked for a stop. All nodes have had the same rows.
+    Stopped,
     /// Another stage has failed, and will say why.
     Abandoned,
 }
@@ -75,7 +83,7 @@ impl From<Built> for Work {
 /// A node with what the runtime keeps for it.
 pub(super) struct Slot {
     pub(super) index: usize,
-    name: String,
+    pub(super) name: String,
     pub(super) work: Work,
     pub(super) join: Join,
     pub(super) meter: Meter,
@@ -159,17 +167,18 @@ impl Slot {
     }
 
     /// The next packet of a source, which is empty if nothing came within `patience`; `None` at its end.
-    pub(super) fn pull(&mut self, nodes: usize, limit: usize, patience: Duration) -> Result<Option<Packet>> {
+    pub(super) fn pull(&mut self, nodes: usize, limit: usize, patience: Duration) -> Result<Option<Packet>, Halt> {
         let Work::Feed { feed, ended: false } = &mut self.work else { return Ok(None) };
         let ready = guarded(|| feed.wait(patience)).map_err(|error| fault(&self.name, error))?;
-        let mut packet = Packet::new(nodes);
+        let (mut packet, mut is_clean) = (Packet::new(nodes), false);
         if ready {
             self.run(&mut packet, 0, |work, meter| {
                 let Work::Feed { feed, ended } = work else { return Ok(Batch::default()) };
-                let batch = feed.pull(limit, meter)?;
+                let batch = feed.pull(limit, meter).inspect_err(|error| is_clean = error.place == Place::NextRow)?;
                 *ended = batch.is_none();
                 Ok(batch.unwrap_or_default())
-            })?;
+            })
+            .map_err(|error| if is_clean { Halt::BadRow(error) } else { Halt::Failed(error) })?;
         }
         packet.rows = packet.yielded[self.index].rows;
         Ok(Some(packet))
@@ -178,6 +187,9 @@ impl Slot {
 
 /// Passes a packet through the nodes of a stage.
 pub(super) fn process(slots: &mut [Slot], packet: &mut Packet) -> Result<()> {
+    if let Some(barrier) = &mut packet.barrier {
+        return barrier.pass(slots);
+    }
     for slot in slots {
         if let Some(input) = slot.join.next(&packet.yielded) {
             slot.run(packet, input.rows, |work, meter| match work {

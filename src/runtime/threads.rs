@@ -1,11 +1,13 @@
 //! A chain of stages on threads, joined by bounded channels.
 
-use super::latency::Transit;
+use super::checkpoint::Barrier;
 use super::stage::{Halt, Onward, Packet, Slot, Work, drain, process};
 use crate::{Plan, Progress, Result};
 use crossbeam_channel::{Receiver, Sender, bounded};
 use std::ops::Range;
-use std::time::Duration;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
 
 /// Enough to even out slow batches. A full queue stops the stage before it, and so in the end the source.
 const QUEUE: usize = 4;
@@ -15,7 +17,7 @@ const PATIENCE: Duration = Duration::from_millis(100);
 
 enum Message {
     Rows(Packet),
-    /// The end of the data. A channel that closes without it means a failure, and nothing is flushed.
+    /// The end of the data. A channel that closes without it means a stop or a failure, and nothing is flushed.
     End,
 }
 
@@ -24,6 +26,9 @@ pub(super) struct Driver<'a> {
     nodes: usize,
     batch: usize,
     patience: Duration,
+    /// The time from one checkpoint to the next, if any are taken.
+    every: Option<Duration>,
+    stop: Option<Arc<AtomicBool>>,
     rows: &'a mut u64,
     progress: &'a mut dyn FnMut(Progress),
 }
@@ -33,17 +38,34 @@ impl<'a> Driver<'a> {
         let deadlines = plan.nodes.iter().filter_map(|node| node.shape.deadline);
         let patience =
             deadlines.map(|deadline| (deadline / 8).max(Duration::from_millis(1))).fold(PATIENCE, Duration::min);
-        Self { nodes: plan.nodes.len(), batch: super::schedule::batch_rows(plan), patience, rows, progress }
+        let (every, stop) = (plan.checkpoints.as_ref().map(|folder| folder.every), plan.stop.clone());
+        Self {
+            nodes: plan.nodes.len(),
+            batch: super::schedule::batch_rows(plan),
+            patience,
+            every,
+            stop,
+            rows,
+            progress,
+        }
     }
 
-    /// Pulls from the sources in turn until they end or have given `limit` rows. Returns whether they have ended.
-    pub(super) fn pump(&mut self, slots: &mut [Slot], mut limit: u64, onward: Onward) -> Result<bool, Halt> {
+    fn send_barrier(&self, slots: &mut [Slot], onward: Onward) -> Result<(), Halt> {
+        let mut packet = Packet { barrier: Some(Box::new(Barrier::after(*self.rows))), ..Packet::new(0) };
+        process(slots, &mut packet)?;
+        onward(packet)
+    }
+
+    /// Pulls from the sources in turn until they end or have given `limit` rows.
+    pub(super) fn pump(&mut self, slots: &mut [Slot], mut limit: u64, onward: Onward) -> Result<(), Halt> {
         let sources = slots.iter().take_while(|slot| matches!(slot.work, Work::Feed { .. } | Work::Fed)).count();
-        loop {
-            let mut ended = true;
+        let (mut ended, mut kept) = (false, (Instant::now(), *self.rows));
+        while !std::mem::replace(&mut ended, true) {
             for source in 0..sources {
                 if limit == 0 {
-                    return Ok(false);
+                    return Ok(());
+                } else if self.stop.as_ref().is_some_and(|stop| stop.load(Ordering::Relaxed)) {
+                    return Err(Halt::Stopped);
                 }
                 let Some(mut packet) =
                     slots[source].pull(self.nodes, limit.min(self.batch as u64) as usize, self.patience)?
@@ -56,23 +78,38 @@ impl<'a> Driver<'a> {
                 let share = if let Work::Feed { feed, .. } = &slots[source].work { feed.progress() } else { None };
                 (self.progress)(Progress { rows: *self.rows, share });
             }
-            if ended {
-                return Ok(true);
+            if self.every.is_some_and(|every| *self.rows > kept.1 && kept.0.elapsed() >= every) {
+                self.send_barrier(slots, onward)?;
+                kept = (Instant::now(), *self.rows);
             }
         }
+        Ok(())
+    }
+
+    /// The last checkpoint comes before the nodes give up what they hold, so that input which has grown goes on as if
+    /// it had never ended.
+    fn pump_to_the_end(&mut self, slots: &mut [Slot], onward: Onward) -> Result<(), Halt> {
+        let outcome = self.pump(slots, u64::MAX, onward);
+        if self.every.is_some() && matches!(outcome, Ok(()) | Err(Halt::Stopped | Halt::BadRow(_))) {
+            self.send_barrier(slots, onward)?;
+        }
+        outcome
     }
 }
+
+/// Where the last stage's packets go.
+pub(super) type Arrival<'a> = &'a mut (dyn FnMut(Packet) -> Result<()> + Send);
 
 /// Runs all stages to the end of the data: the first on this thread, and each other on its own.
 pub(super) fn run(
     mut slots: &mut [Slot],
     stages: &[Range<usize>],
-    transit: &mut Transit,
+    arrive: Arrival,
     mut driver: Driver,
-) -> Result<()> {
+) -> Result<(), Halt> {
     let (nodes, batch) = (driver.nodes, driver.batch);
     let halts = std::thread::scope(|scope| {
-        let (mut outlet, mut threads) = (Outlet::Last(transit), Vec::new());
+        let (mut outlet, mut threads) = (Outlet::Last(arrive), Vec::new());
         for stage in stages[1..].iter().rev() {
             let own = slots.split_off_mut(stage.start..).expect("stages lie within the nodes");
             let (sender, receiver) = bounded(QUEUE);
@@ -82,16 +119,13 @@ pub(super) fn run(
             }));
         }
         let first = outlet
-            .after(|onward| driver.pump(slots, u64::MAX, onward).and_then(|_| drain(slots, nodes, batch, onward)));
+            .after(|onward| driver.pump_to_the_end(slots, onward).and_then(|()| drain(slots, nodes, batch, onward)));
         let others =
             threads.into_iter().map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
         // A later stage works on earlier rows, so its failure is the one that a single thread would have met.
         others.chain([first]).collect::<Vec<_>>()
     });
-    halts
-        .into_iter()
-        .find_map(|halt| if let Err(Halt::Failed(error)) = halt { Some(Err(error)) } else { None })
-        .unwrap_or(Ok(()))
+    halts.into_iter().find(|halt| !matches!(halt, Ok(()) | Err(Halt::Abandoned))).unwrap_or(Ok(()))
 }
 
 fn relay(slots: &mut [Slot], receiver: &Receiver<Message>, onward: Onward) -> Result<(), Halt> {
@@ -104,14 +138,14 @@ fn relay(slots: &mut [Slot], receiver: &Receiver<Message>, onward: Onward) -> Re
 
 enum Outlet<'a> {
     Channel(Sender<Message>),
-    Last(&'a mut Transit),
+    Last(Arrival<'a>),
 }
 
 impl Outlet<'_> {
     fn send(&mut self, message: Message) -> Result<(), Halt> {
         match (self, message) {
             (Self::Channel(sender), message) => sender.send(message).map_err(|_| Halt::Abandoned)?,
-            (Self::Last(transit), Message::Rows(packet)) => transit.arrive(&packet),
+            (Self::Last(arrive), Message::Rows(packet)) => arrive(packet)?,
             (Self::Last(_), Message::End) => {}
         }
         Ok(())

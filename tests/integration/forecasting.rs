@@ -32,6 +32,13 @@ fn it_says_what_it_chose_and_prints_what_comes_next() {
     assert_eq!(by_file["scores"], forecast(&folder, "load.csv --target load --horizon 1,24"));
     assert!(relative_mae(&by_file["scores"]["forecast@1"]) < 0.6);
     insta::assert_snapshot!(text);
+
+    folder.run("forecast load.csv --target load --save m").ok();
+    assert!(relative_mae(&forecast(&folder, "load.csv --target load --load m")["forecast"]) < 0.55);
+    assert_eq!(
+        folder.run("forecast load.csv --target load --interval 90").fails(2, "below 1").matches("error").count(),
+        1
+    );
 }
 
 #[test]

@@ -101,6 +101,16 @@ fn labels_on_later_rows_meet_their_stored_features_and_predictions() {
 }
 
 #[test]
+fn a_row_that_has_its_label_does_not_wait() {
+    let text = "nodes.data = { type = 'read', path = 'in.csv', id = 'id' }
+        nodes.guess = { type = 'expr', formula = 'data.x', target = 'data.y' }
+        nodes.out = { type = 'write', input = 'guess' }";
+    let outcome =
+        Folder::with(&[("p.toml", text), ("in.csv", "id,x,y\na,1,1\na,2,2\na,3,\na,4,\na,,4\n")]).run("run p.toml");
+    assert!(outcome.out == "guess\n1\n2\n3\n4\n\"\"\n" && outcome.err.contains("all 3"), "{}", outcome.err);
+}
+
+#[test]
 fn known_inputs_come_from_the_predicted_row() {
     let known = noise(3, 400);
     let y: Vec<f64> = known.iter().map(|known| 5.0 * known).collect();

@@ -1,10 +1,12 @@
 //! resflow as its users meet it: through the command and through the library.
 
+mod checkpoints;
 mod commands;
 mod conformance;
 mod docs;
 mod errors;
 mod forecasting;
+mod fuzz;
 mod honesty;
 mod keys;
 mod labels;

@@ -105,7 +105,7 @@ fn a_checkpoint_keeps_the_rows_that_wait_for_another_branch() {
             .err()
             .unwrap()
             .to_string()
-            .contains("`left` has changed")
+            .contains("`hold` of `left` was")
     );
 }
 

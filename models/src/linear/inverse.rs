@@ -75,7 +75,6 @@ pub(super) struct Gain<'a> {
 
 /// Multiplies the triangle by each of `vectors`. A vector gets the same bits alone as beside another.
 #[inline(always)]
-#[expect(clippy::needless_range_loop, reason = "indexed arrays of constant size stay in registers")]
 fn add_products<S: Simd, const N: usize>(
     simd: S,
     tiles: &[Tile],

@@ -63,7 +63,7 @@ impl Columns {
 
     /// `sum +=` one column: the product with a one-hot vector.
     pub(crate) fn add_column(&self, column: usize, sum: &mut [f32]) {
-        for (block, sum) in sum.chunks_exact_mut(RUN).enumerate() {
+        for (block, sum) in sum.chunks_mut(RUN).enumerate() {
             let weights = &self.weights[self.place(block * RUN, column)..];
             sum.iter_mut().zip(weights).for_each(|(sum, weight)| *sum += weight);
         }

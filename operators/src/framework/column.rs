@@ -189,6 +189,17 @@ impl Column {
         }
     }
 
+    /// Drops the rows beyond the first `rows`, from a column of a table.
+    pub(crate) fn truncate(&mut self, rows: usize) {
+        match self {
+            Self::Numbers(values) => values.truncate(rows),
+            Self::Symbols(values) => values.truncate(rows),
+            Self::Times(values) => values.truncate(rows),
+            Self::Vectors(vectors) => vectors.values.truncate(rows * vectors.width),
+            _ => *self = self.slice(0..rows.min(self.len())),
+        }
+    }
+
     /// Appends rows of a column of the same type.
     pub fn extend_from(&mut self, other: &Self, rows: Range<usize>) {
         match self {

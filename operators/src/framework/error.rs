@@ -26,6 +26,8 @@ pub enum Place {
     Key(&'static str),
     /// Some bytes of a key's text.
     Within(&'static str, Range<usize>),
+    /// The next row of a source, which has given all rows before it. What was learned from those is kept.
+    NextRow,
     /// Nowhere: whoever read the output has gone, which ends a run quietly.
     ClosedPipe,
 }

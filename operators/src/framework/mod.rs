@@ -10,6 +10,7 @@ mod learning;
 mod meter;
 mod node;
 mod operator;
+mod output;
 mod parallel;
 mod registry;
 mod score;
@@ -33,6 +34,7 @@ pub use learning::{Average, Change, Latest, Lead, MatchIds, Prediction, Protocol
 pub use meter::Meter;
 pub use node::{Built, Extent, Facts, Feed, Node, Report, Stateful};
 pub use operator::{Operator, Scratch, State, Step};
+pub use output::{Output, OutputPosition};
 pub use parallel::spread;
 pub use registry::{Configured, Entry, Registry, Role};
 pub use score::{Confusion, CurvePoint, Forecast, KeyScore, Metrics, Score, Scorer, Scoring, Standing};

@@ -40,10 +40,15 @@ pub struct Report {
 /// Storing and reporting, which sources and other nodes have in common.
 pub trait Stateful: Send {
     /// The state as MessagePack.
-    fn save(&self, extent: Extent) -> Result<Vec<u8>>;
+    fn save(&mut self, extent: Extent) -> Result<Vec<u8>>;
 
     /// Takes over what [`Stateful::save`] returned.
     fn restore(&mut self, extent: Extent, bytes: &[u8]) -> Result<()>;
+
+    /// Makes its files final, once the whole run has succeeded.
+    fn commit(&mut self) -> Result<()> {
+        Ok(())
+    }
 
     /// What there is to say so far.
     fn report(&self) -> Report {
@@ -81,11 +86,6 @@ pub trait Node: Stateful {
         Batch::default()
     }
 
-    /// Makes its files final, once the whole run has succeeded.
-    fn commit(&mut self) -> Result<()> {
-        Ok(())
-    }
-
     /// The weights as MessagePack, for a node that belongs in a model.
     fn weights(&self) -> Result<Option<Vec<u8>>> {
         Ok(None)
@@ -106,7 +106,7 @@ pub(super) fn encode(value: &impl Serialize) -> Result<Vec<u8>> {
 macro_rules! stateful_in {
     ($node:ty, $field:ident) => {
         impl $crate::Stateful for $node {
-            fn save(&self, _: $crate::Extent) -> $crate::Result<Vec<u8>> {
+            fn save(&mut self, _: $crate::Extent) -> $crate::Result<Vec<u8>> {
                 $crate::framework::node::encode(&self.$field)
             }
 

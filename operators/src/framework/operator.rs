@@ -201,7 +201,7 @@ impl<O: Operator> Node for Running<O> {
 }
 
 impl<O: Operator> Stateful for Running<O> {
-    fn save(&self, extent: Extent) -> Result<Vec<u8>> {
+    fn save(&mut self, extent: Extent) -> Result<Vec<u8>> {
         if O::LEARNS || extent == Extent::Checkpoint { encode(&self.states) } else { Ok(Vec::new()) }
     }
 

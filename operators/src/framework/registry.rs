@@ -157,7 +157,8 @@ impl<S: Source> Configured for AsSource<S> {
     }
 
     fn build(self: Box<Self>, context: &Context, shape: &Shape, _: Option<&[u8]>) -> Result<Built> {
-        let source = self.1.ok_or_else(|| Error::new("the source was not planned"))?;
+        let mut source = self.1.ok_or_else(|| Error::new("the source was not planned"))?;
+        source.start(context)?;
         Ok(Built::Feed(Box::new(Flowing { source, fields: shape.outputs.clone(), used: context.used.clone() })))
     }
 }

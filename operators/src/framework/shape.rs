@@ -113,6 +113,10 @@ pub struct Context {
     pub frozen: bool,
     /// Whether rows arrive in real time, so that output must not wait.
     pub live: bool,
+    /// Whether checkpoints are taken, so that outputs must outlive the process.
+    pub resumable: bool,
+    /// For a source that resumes: [`Shape::probed`] of the earlier run.
+    pub probed: Option<usize>,
     /// For a source, the columns that `by` and `id` name.
     pub name_columns: Vec<String>,
     /// Whether anything reads each output. Known only when the node is built.
@@ -152,6 +156,11 @@ pub struct Shape {
     pub memory_for_a_key: f64,
     /// For a source: whether rows arrive in real time.
     pub live: bool,
+    /// For a source whose whole input went into guessing the types: its bytes. An input that has grown since must not
+    /// be guessed anew.
+    pub probed: Option<usize>,
+    /// For `resflow check`: how it has understood its input.
+    pub remarks: Vec<String>,
     /// The files that it reads, which no output may overwrite.
     pub reads: Vec<PathBuf>,
 }

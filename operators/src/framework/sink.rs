@@ -1,5 +1,6 @@
 //! The trait for sinks.
 
+use super::node::{decode, encode};
 use super::*;
 use std::sync::Arc;
 
@@ -7,6 +8,8 @@ use std::sync::Arc;
 pub trait Sink: Sized + Send + 'static {
     /// Its keys in a pipeline file.
     type Config: Config;
+    /// Enough to go on from where it is.
+    type Position: State;
 
     /// Checks the inputs, and touches nothing.
     fn plan(config: &Self::Config, context: &Context) -> Result<Shape>;
@@ -16,6 +19,12 @@ pub trait Sink: Sized + Send + 'static {
 
     /// Takes the first `rows` rows of the inputs.
     fn write(&mut self, inputs: &[Arc<Column>], rows: usize, meter: &mut Meter) -> Result<()>;
+
+    /// For a checkpoint: makes all rows so far safe, and says where it is.
+    fn position(&mut self) -> Result<Self::Position>;
+
+    /// Goes on from a position of an earlier run, before any row.
+    fn seek(&mut self, position: Self::Position) -> Result<()>;
 
     /// Makes the output final. It is not called after a failed run.
     fn commit(&mut self) -> Result<()>;
@@ -31,18 +40,18 @@ impl<S: Sink> Node for Draining<S> {
         self.sink.write(&input.columns[..self.inputs], input.rows, meter)?;
         Ok(Batch { rows: input.rows, columns: Vec::new() })
     }
-
-    fn commit(&mut self) -> Result<()> {
-        self.sink.commit()
-    }
 }
 
 impl<S: Sink> Stateful for Draining<S> {
-    fn save(&self, _: Extent) -> Result<Vec<u8>> {
-        Ok(Vec::new())
+    fn save(&mut self, _: Extent) -> Result<Vec<u8>> {
+        encode(&self.sink.position()?)
     }
 
-    fn restore(&mut self, _: Extent, _: &[u8]) -> Result<()> {
-        Ok(())
+    fn restore(&mut self, _: Extent, bytes: &[u8]) -> Result<()> {
+        self.sink.seek(decode(bytes)?)
+    }
+
+    fn commit(&mut self) -> Result<()> {
+        self.sink.commit()
     }
 }

@@ -14,6 +14,11 @@ pub trait Source: Sized + Send + 'static {
     /// Opens the input, and reads no more of it than it takes to declare the columns.
     fn open(config: &Self::Config, context: &Context) -> Result<(Self, Shape)>;
 
+    /// Opens what it writes. Unlike [`Source::open`], this happens only for a run.
+    fn start(&mut self, _context: &Context) -> Result<()> {
+        Ok(())
+    }
+
     /// Learns which columns anything reads. It may leave the others empty, and need not be able to parse them.
     fn select(&mut self, _used: &[bool]) -> Result<()> {
         Ok(())
@@ -32,6 +37,11 @@ pub trait Source: Sized + Send + 'static {
 
     /// Goes on from a position of an earlier run.
     fn seek(&mut self, position: Self::Position) -> Result<()>;
+
+    /// The file in which it keeps the rows that it skips. The runtime checkpoints it and makes it final.
+    fn rejects(&mut self) -> Option<&mut Output> {
+        None
+    }
 
     /// The share of the input that is done, if its length is known.
     fn progress(&self) -> Option<f64> {
@@ -78,12 +88,18 @@ impl<S: Source> Feed for Flowing<S> {
 }
 
 impl<S: Source> Stateful for Flowing<S> {
-    fn save(&self, _: Extent) -> Result<Vec<u8>> {
-        encode(&self.source.position())
+    fn save(&mut self, _: Extent) -> Result<Vec<u8>> {
+        encode(&(self.source.position(), self.source.rejects().map(Output::position).transpose()?))
     }
 
     fn restore(&mut self, _: Extent, bytes: &[u8]) -> Result<()> {
-        self.source.seek(decode(bytes)?)
+        let (position, rejects): (_, Option<_>) = decode(bytes)?;
+        self.source.seek(position)?;
+        self.source.rejects().zip(rejects).map_or(Ok(()), |(output, position)| output.seek(position))
+    }
+
+    fn commit(&mut self) -> Result<()> {
+        self.source.rejects().map_or(Ok(()), Output::commit)
     }
 
     fn report(&self) -> Report {

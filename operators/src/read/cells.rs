@@ -78,6 +78,16 @@ impl Reader {
         Ok(pushed.is_some())
     }
 
+    /// What there is to know beyond its type.
+    pub(super) fn remark(&self) -> Option<String> {
+        match self.field.kind {
+            _ if self.doubt.is_some() => self.doubt.as_ref().map(ToString::to_string),
+            Type::Time => Some(format!("{} as {}", self.field.name, self.spelling.in_words())),
+            Type::Number if self.decimal == Some(Decimal::Comma) => Some("numbers with decimal commas".to_owned()),
+            _ => None,
+        }
+    }
+
     fn push_missing(&self, cell: Cell, column: &mut Column) -> Result<()> {
         if self.is_missing(cell) {
             column.push_missing(1);

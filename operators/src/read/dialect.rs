@@ -23,7 +23,7 @@ pub(super) struct Dialect {
 pub(super) fn recognise(text: &str, ended: bool, keys: &Keys) -> Result<Dialect> {
     let rows = |separator| {
         let mut splitter = Splitter::new(separator);
-        sample(text, ROWS, |text, record| splitter.parse(text, ended, record))
+        sample(text, ROWS, false, |text, record| splitter.parse(text, ended, record))
     };
     let given = keys.separator.or((keys.format == Some(Format::Tsv)).then_some('\t'));
     let separator = match given {

@@ -13,7 +13,7 @@ mod times;
 pub(crate) use cells::{is_missing_symbol, looks_like_formula};
 pub(crate) use times::iso_time;
 
-use crate::input::{self, Input};
+use crate::input::{self, Bookmark, Input};
 use crate::*;
 use cells::Reader;
 use indexmap::IndexMap;
@@ -28,7 +28,8 @@ use table::Table;
 ///
 /// Yields the table's columns, and `file`, the file's name, which `*` leaves out. The separator, the header and the
 /// types are recognised in the first megabyte; `resflow check` shows the result. Columns without a name are `column1`,
-/// `column2` and so on. A later value that does not fit its column stops the run with its line.
+/// `column2` and so on. A later value that does not fit its column stops the run with its line, unless there
+/// is a file for `rejects`.
 #[derive(Clone, Deserialize, JsonSchema)]
 pub(crate) struct Keys {
     /// A file, a folder, a glob, or a list of them, which are read in turn; `-` is standard input.
@@ -49,6 +50,8 @@ pub(crate) struct Keys {
     date_order: Option<times::DateOrder>,
     /// Such as `windows-1252`. UTF-8, and UTF-16 with a byte order mark, need no naming.
     encoding: Option<String>,
+    /// Skip bad rows, and keep them in this file: a line of JSON for each, with its place, its fault and its text.
+    rejects: Option<OutputPath>,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -75,37 +78,83 @@ types = { alarm = "symbol" }
 pub(crate) struct Read {
     keys: Keys,
     paths: Vec<PathBuf>,
-    file: usize,
     table: Table,
     readers: Vec<Reader>,
     /// For each column that is used: its output, and its cell in the current file.
     wanted: Vec<(usize, usize)>,
     file_name_used: bool,
-    missing: u64,
+    rejects: Option<Output>,
+    at: Position,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Position {
-    file: usize,
-    byte: u64,
+    bookmark: Bookmark,
+    /// The first row of the current input. Live input that starts with it again is a replay.
+    first_row: String,
     missing: u64,
+    rejected: u64,
 }
 
 impl Read {
     fn open_file(&mut self, file: usize) -> Result<()> {
-        let path = self.paths.get(file).ok_or_else(|| Error::new("there are fewer files than before").at("path"))?;
-        (self.file, self.table) = (file, Table::open(path, &self.keys)?.0);
+        let path = &self.paths[file];
+        self.table = Table::open(path, &self.keys, None)?.0;
         for (output, cell) in &mut self.wanted {
             let name = &self.readers[*output].field.name;
             let absent =
                 || Error::new(format!("`{}` lacks the first file's column `{name}`", path.display())).at("path");
             *cell = self.table.cell_of(name).ok_or_else(absent)?;
         }
+        self.note_first_row();
         Ok(())
+    }
+
+    fn note_first_row(&mut self) {
+        self.at.first_row = self.table.input.rest().lines().next().unwrap_or("").chars().take(1000).collect();
     }
 
     fn input(&self) -> &Input {
         &self.table.input
+    }
+
+    /// Appends the record that was just found, or leaves the outputs at their `rows`.
+    #[inline]
+    fn push(&mut self, outputs: &mut [Column], rows: usize) -> Result<()> {
+        let (text, record, mut missing) = (self.table.input.rest(), &self.table.record, 0);
+        for &(output, cell) in &self.wanted {
+            match self.readers[output].push(record.cell(text, cell), &mut outputs[output]) {
+                Ok(present) => missing += u64::from(!present),
+                Err(error) => {
+                    outputs.iter_mut().for_each(|output| output.truncate(rows));
+                    return Err(error);
+                }
+            }
+        }
+        self.at.missing += missing;
+        Ok(())
+    }
+
+    /// Moves a bad row to the rejects, or says why it stops the run.
+    #[cold]
+    fn reject(&mut self, length: usize, fault: Error) -> Result<()> {
+        let input = &mut self.table.input;
+        let Some(rejects) = &mut self.rejects else {
+            let help = fault
+                .help
+                .into_iter()
+                .chain(["to skip such rows and keep them, set `rejects = \"rejects.jsonl\"`".to_owned()]);
+            return Err(Error {
+                place: Place::NextRow,
+                ..input.fault(0, fault.message).help(help.collect::<Vec<_>>().join("; "))
+            });
+        };
+        let ((file, line), row) = (input.place(0), input.rest()[..length].trim_end_matches(['\r', '\n']));
+        rejects.text +=
+            &format!("{}\n", serde_json::json!({"file": file, "line": line, "error": fault.message, "row": row}));
+        input.consume(length);
+        self.at.rejected += 1;
+        rejects.pass_on()
     }
 }
 
@@ -118,7 +167,7 @@ impl Source for Read {
         if let Some(path) = paths.iter().skip(1).find(|path| !input::is_live(path) && !path.exists()) {
             return Err(Error::new(format!("there is no file `{}`", path.display())).at("path"));
         }
-        let (table, sample) = Table::open(&paths[0], keys)?;
+        let (table, sample) = Table::open(&paths[0], keys, context.probed)?;
         let readers = cells::readers(&table, &sample, keys, &context.name_columns)?;
         let mut fields: Vec<_> = readers.iter().map(|reader| reader.field.clone()).collect();
         if let [only] = &mut fields[..] {
@@ -128,18 +177,20 @@ impl Source for Read {
             fields.push(Field { listing: Listing::Extra, ..Field::new("file", Type::Symbol) });
         }
         let (live, cost) = (paths.iter().any(|path| input::is_live(path)), 30.0 + 20.0 * readers.len() as f64);
-        let shape = Shape { cost, live, reads: paths.clone(), ..Shape::new(fields) };
-        let read = Self {
-            keys: keys.clone(),
-            paths,
-            file: 0,
-            table,
-            readers,
-            wanted: Vec::new(),
-            file_name_used: false,
-            missing: 0,
-        };
+        let remarks: indexmap::IndexSet<_> =
+            [table.format()].into_iter().chain(readers.iter().filter_map(Reader::remark)).collect();
+        let (probed, remarks) = (table.probed, remarks.into_iter().collect());
+        let shape = Shape { cost, live, probed, remarks, reads: paths.clone(), ..Shape::new(fields) };
+        let (keys, (wanted, file_name_used, rejects, at)) = (keys.clone(), Default::default());
+        let mut read = Self { keys, paths, table, readers, wanted, file_name_used, rejects, at };
+        read.note_first_row();
         Ok((read, shape))
+    }
+
+    fn start(&mut self, context: &Context) -> Result<()> {
+        let opened =
+            self.keys.rejects.as_ref().map(|path| Output::open(&path.0, context).map_err(|error| error.at("rejects")));
+        opened.transpose().map(|rejects| self.rejects = rejects)
     }
 
     fn select(&mut self, used: &[bool]) -> Result<()> {
@@ -149,58 +200,80 @@ impl Source for Read {
     }
 
     fn wait(&mut self, timeout: Duration) -> Result<bool> {
-        Ok(!matches!(self.table.peek(timeout)?, Next::Waiting))
+        Ok(!matches!(self.table.peek(timeout), Ok(Next::Waiting)))
     }
 
     fn pull(&mut self, pull: Pull) -> Result<Option<usize>> {
-        let name = Symbol::new(self.paths[self.file].file_name().unwrap_or_default().to_string_lossy());
-        let (mut rows, mut ended) = (0, false);
-        while rows < pull.limit {
-            let length = match self.table.peek(Duration::ZERO)? {
-                Next::Record(length) => length,
+        let (file, mut rows, mut ended) = (self.at.bookmark.input(), 0, false);
+        // Rejects count towards the limit, so that a long run of them cannot keep a signal waiting.
+        for _ in 0..pull.limit {
+            let (length, pushed) = match self.table.peek(Duration::ZERO) {
+                Ok(Next::Record(length)) => (length, self.push(pull.outputs, rows)),
+                Ok(Next::Bad(message)) => {
+                    (record::line(self.input().rest(), true).map_or(0, |line| line.1), Err(Error::new(message)))
+                }
+                Err(error) if rows == 0 => return Err(Error { place: Place::NextRow, ..error }),
                 next => {
-                    ended = matches!(next, Next::End);
+                    ended = matches!(next, Ok(Next::End));
                     break;
                 }
             };
-            let (input, record) = (&self.table.input, &self.table.record);
-            for &(output, cell) in &self.wanted {
-                let present = self.readers[output].push(record.cell(input.rest(), cell), &mut pull.outputs[output]);
-                self.missing += u64::from(!present.map_err(|error| input.fault(0, error.message).help(error.help))?);
+            match pushed {
+                Ok(()) => {
+                    self.table.input.consume(length);
+                    rows += 1;
+                    pull.meter.row(self.wanted.len());
+                }
+                // The fault comes again in the next call, after the rows before it have been passed on.
+                Err(_) if rows > 0 && self.rejects.is_none() => break,
+                Err(fault) => self.reject(length, fault)?,
             }
-            self.table.input.consume(length);
-            rows += 1;
-            pull.meter.row(self.wanted.len());
         }
         if self.file_name_used {
+            let name = Symbol::new(self.paths[file].file_name().unwrap_or_default().to_string_lossy());
             pull.outputs[self.readers.len()].symbols_mut().resize(rows, name);
         }
         if ended && rows == 0 {
-            if self.file + 1 == self.paths.len() {
+            if file + 1 == self.paths.len() {
                 return Ok(None);
             }
-            self.open_file(self.file + 1)?;
+            self.at.bookmark.pass(&self.table.input);
+            self.open_file(file + 1)?;
         }
         Ok(Some(rows))
     }
 
     fn position(&self) -> Position {
-        Position { file: self.file, byte: self.input().position(), missing: self.missing }
+        Position { bookmark: self.at.bookmark.at(self.input()), ..self.at.clone() }
     }
 
     fn seek(&mut self, position: Position) -> Result<()> {
-        if position.file != self.file {
-            self.open_file(position.file)?;
+        let encoding = input::encoding(self.keys.encoding.as_deref())?;
+        position.bookmark.check_done(self.paths.len(), |file| Input::open(&self.paths[file], encoding))?;
+        if position.bookmark.input() > 0 {
+            self.open_file(position.bookmark.input())?;
         }
-        self.missing = position.missing;
-        self.table.input.seek(position.byte)
+        let is_new_feed = self.input().is_live() && position.first_row != self.at.first_row;
+        self.at = Position { first_row: std::mem::take(&mut self.at.first_row), ..position };
+        if is_new_feed {
+            return Ok(());
+        }
+        self.table.input.seek(&self.at.bookmark)?;
+        match self.input().is_within_a_line() {
+            true => Err(self.input().changed("has grown in the middle of a line that was taken for its last row")),
+            false => Ok(()),
+        }
+    }
+
+    fn rejects(&mut self) -> Option<&mut Output> {
+        self.rejects.as_mut()
     }
 
     fn progress(&self) -> Option<f64> {
-        self.input().progress(self.file, self.paths.len())
+        self.input().progress(self.at.bookmark.input(), self.paths.len())
     }
 
     fn facts(&self) -> Vec<(&'static str, f64)> {
-        vec![("missing_values", self.missing as f64)]
+        vec![("missing_values", self.at.missing as f64), ("rejected_rows", self.at.rejected as f64)]
     }
 }

@@ -18,6 +18,8 @@ pub(super) enum Found {
 pub(super) enum Next {
     /// A record of this many bytes.
     Record(usize),
+    /// A line that is no record, and why.
+    Bad(String),
     /// Live input has not brought a whole record yet.
     Waiting,
     End,
@@ -63,6 +65,12 @@ impl Record {
         self.spans.push(Span { bytes: start..start + part.len(), copied: false, quoted });
     }
 
+    /// Appends a cell without quotes that lies at `bytes` of the input's text.
+    #[inline]
+    pub(super) fn push_bytes(&mut self, bytes: Range<usize>) {
+        self.spans.push(Span { bytes, copied: false, quoted: false });
+    }
+
     pub(super) fn push_copy(&mut self, cell: &str, quoted: bool) {
         let start = self.copies.len();
         self.copies.push_str(cell);
@@ -106,8 +114,14 @@ pub(super) fn line(text: &str, ended: bool) -> Option<(&str, usize)> {
 /// The first records of a table, each with the text that it starts.
 pub(super) type Sample<'a> = Vec<(&'a str, Record)>;
 
-/// Up to `limit` records from the start of `text`. It stops at a fault, which reading will come to and report.
-pub(super) fn sample(mut text: &str, limit: usize, mut parse: impl FnMut(&str, &mut Record) -> Parsed) -> Sample<'_> {
+/// Up to `limit` records from the start of `text`. Unless it `skips` them, it stops at a fault, which reading
+/// will come to and report.
+pub(super) fn sample(
+    mut text: &str,
+    limit: usize,
+    skips: bool,
+    mut parse: impl FnMut(&str, &mut Record) -> Parsed,
+) -> Sample<'_> {
     let (mut records, mut record) = (Vec::new(), Record::default());
     while records.len() < limit {
         match parse(text, &mut record) {
@@ -116,6 +130,7 @@ pub(super) fn sample(mut text: &str, limit: usize, mut parse: impl FnMut(&str, &
                 text = &text[length..];
             }
             Ok(Found::Blank(length)) => text = &text[length..],
+            Err(_) if skips => text = &text[line(text, true).map_or(0, |line| line.1)..],
             Ok(Found::Incomplete) | Err(_) => break,
         }
     }

@@ -58,6 +58,8 @@ pub(super) struct Table {
     pub(super) headings: Vec<Heading>,
     /// The record that [`Table::peek`] found.
     pub(super) record: Record,
+    /// The length of the file, if all of it went into recognising it.
+    pub(super) probed: Option<usize>,
     syntax: Syntax,
 }
 
@@ -65,7 +67,8 @@ pub(super) struct Table {
 pub(super) type Probed = Vec<(usize, Record)>;
 
 impl Table {
-    pub(super) fn open(path: &Path, keys: &Keys) -> Result<(Self, Probed)> {
+    /// `probed` is [`Table::probed`] of an earlier run.
+    pub(super) fn open(path: &Path, keys: &Keys, probed: Option<usize>) -> Result<(Self, Probed)> {
         let mut input = Input::open(path, input::encoding(keys.encoding.as_deref())?)?;
         let mut deadline = None;
         loop {
@@ -77,14 +80,29 @@ impl Table {
             if !enough && (deadline.is_some() || !input.is_live()) {
                 continue;
             }
-            let Some((mut syntax, headings, skipped)) = Self::recognise(&input, path, keys)? else { continue };
-            let (text, ended) = (&input.rest()[skipped..], input.ended());
-            let rows = sample(text, PROBE_ROWS, |text, record| syntax.parse(text, ended, record));
-            let probed: Probed = rows.into_iter().map(|(rest, record)| (text.len() - rest.len(), record)).collect();
-            let has_row = !probed.is_empty() || syntax.parse(text.trim_start(), ended, &mut Record::default()).is_err();
-            if ended || has_row && enough {
+            let look = |input: &Input| -> Result<_> {
+                let Some((mut syntax, headings, skipped)) = Self::recognise(input, path, keys)? else {
+                    return Ok(None);
+                };
+                let (text, ended) = (&input.rest()[skipped..], input.ended());
+                let rows =
+                    sample(text, PROBE_ROWS, keys.rejects.is_some(), |text, record| syntax.parse(text, ended, record));
+                let rows: Probed = rows.into_iter().map(|(rest, record)| (text.len() - rest.len(), record)).collect();
+                let has_row =
+                    !rows.is_empty() || syntax.parse(text.trim_start(), ended, &mut Record::default()).is_err();
+                Ok(Some((syntax, headings, skipped, rows, has_row, ended.then_some(input.rest().len()))))
+            };
+            let Some((syntax, headings, skipped, rows, has_row, whole)) =
+                input.as_if_ending_at(probed.unwrap_or(usize::MAX), look)?
+            else {
+                continue;
+            };
+            if whole.is_some() || has_row && enough {
                 input.consume(skipped);
-                return Ok((Self::new(input, syntax, headings)?, probed));
+                return Ok((
+                    Self { probed: whole.filter(|_| !input.is_live()), ..Self::new(input, syntax, headings)? },
+                    rows,
+                ));
             }
             deadline = has_row.then(|| Instant::now() + PROBE_TIME);
         }
@@ -134,9 +152,11 @@ impl Table {
                 heading.name = format!("{}_{}", heading.name, index + 1);
             }
         }
-        let mut table = Self { input, headings, record: Record::default(), syntax };
+        let mut table = Self { input, headings, record: Record::default(), probed: None, syntax };
         if table.headings.is_empty() {
-            table.peek(Duration::ZERO)?;
+            if let Next::Bad(message) = table.peek(Duration::ZERO)? {
+                return Err(table.input.fault(0, message));
+            }
             return Err(Error::new(format!(
                 "{}; it has no columns",
                 table.input.fault(0, "the file ends here").message
@@ -144,6 +164,20 @@ impl Table {
             .at("path"));
         }
         Ok(table)
+    }
+
+    /// The format in words.
+    pub(super) fn format(&self) -> String {
+        match &self.syntax {
+            Syntax::Arff(_) => "ARFF".to_owned(),
+            Syntax::JsonLines(_) => "JSON Lines".to_owned(),
+            Syntax::Delimited { splitter, .. } => match splitter.separator {
+                b' ' => "cells between spaces".to_owned(),
+                b'\t' => "cells between tabs".to_owned(),
+                super::delimited::NO_SEPARATOR => "a single column".to_owned(),
+                separator => format!("cells between `{}`", char::from(separator)),
+            },
+        }
     }
 
     pub(super) fn is_delimited(&self) -> bool {
@@ -169,7 +203,7 @@ impl Table {
                 Ok(Found::Incomplete) if self.input.ended() => return Ok(Next::End),
                 Ok(Found::Incomplete) if self.input.fill(timeout)? => {}
                 Ok(Found::Incomplete) => return Ok(Next::Waiting),
-                Err(message) => return Err(self.input.fault(0, message)),
+                Err(message) => return Ok(Next::Bad(message)),
             }
         }
     }

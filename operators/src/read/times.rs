@@ -50,6 +50,12 @@ const TIMES_OF_DAY: &[&str] = &["%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M %p
 impl Spelling {
     pub(super) const DEFAULT: Self = SPELLINGS[0];
 
+    /// Such as `day/month/year`.
+    pub(super) fn in_words(self) -> String {
+        let words = [("%Y", "year"), ("%y", "year"), ("%m", "month"), ("%b", "month"), ("%B", "month"), ("%d", "day")];
+        words.iter().fold(self.0.to_owned(), |text, (code, word)| text.replace(code, word))
+    }
+
     /// Microseconds since 1970.
     pub(super) fn parse(self, text: &str) -> Option<i64> {
         if self.0 == ISO

@@ -230,7 +230,13 @@ impl<L: Learner> Course<L> {
             desk.lessons[first + target] = match label.class.is_empty() {
                 true if label.number.is_nan() => f64::NAN,
                 true => match record.bases.get(target) {
-                    Some([_, 0.0]) => f64::NAN,
+                    Some(&[base, 0.0]) => {
+                        if label.number == base {
+                            0.0
+                        } else {
+                            f64::NAN
+                        }
+                    }
                     Some([base, unit]) => learned.encoder.plausible(target, (label.number - base) / unit),
                     None => learned.encoder.plausible(target, label.number),
                 },

@@ -31,10 +31,11 @@ impl<T> Unlabelled<T> {
     }
 }
 
-/// Takes the ids and, if there are any, the keys. Yields for each row the number of the row that it is the label of,
+/// Takes the ids, the targets and, if there are any, the keys. Yields for each row the number of the row that it is the label of,
 /// and the keys, where a label has that of its row.
 pub struct MatchIds {
     within: u64,
+    targets: usize,
     state: Waiting,
 }
 
@@ -50,8 +51,8 @@ struct Waiting {
 
 impl MatchIds {
     /// A label must come `within` so many rows.
-    pub fn new(within: u64) -> Self {
-        Self { within, state: Waiting::default() }
+    pub fn new(within: u64, targets: usize) -> Self {
+        Self { within, targets, state: Waiting::default() }
     }
 }
 
@@ -63,12 +64,16 @@ impl Node for MatchIds {
                 by_id.remove(&id);
                 *expired += 1;
             }
-            let [id, mut key] =
-                [0, 1].map(|column| input.columns.get(column).map(|own| own.symbol(row)).unwrap_or_default());
+            let [id, mut key] = [0, 1 + self.targets]
+                .map(|column| input.columns.get(column).map(|own| own.symbol(row)).unwrap_or_default());
+            // Only a row without a label waits, and only one with a label can end the wait.
+            let has_label = input.columns[1..=self.targets].iter().any(|target| !target.is_missing(row));
             let waiting = by_id.remove(&id);
-            if let Some([_, own]) = waiting.and_then(|waiting| by_row.take(waiting)) {
+            let own = waiting.and_then(|waiting| by_row.take(waiting));
+            let waiting = waiting.filter(|_| has_label || self.targets == 0);
+            if let Some([_, own]) = own.filter(|_| waiting.is_some()) {
                 key = own;
-            } else if !id.is_empty() {
+            } else if !id.is_empty() && !has_label {
                 by_id.insert(id.clone(), *rows);
                 by_row.add(*rows, self.within, [id, key.clone()]);
             }
@@ -81,7 +86,7 @@ impl Node for MatchIds {
 }
 
 impl Stateful for MatchIds {
-    fn save(&self, _: Extent) -> Result<Vec<u8>> {
+    fn save(&mut self, _: Extent) -> Result<Vec<u8>> {
         encode(&self.state)
     }
 

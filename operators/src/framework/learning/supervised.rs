@@ -115,7 +115,7 @@ impl<L: Learner> Node for Supervised<L> {
 }
 
 impl<L: Learner> Stateful for Supervised<L> {
-    fn save(&self, extent: Extent) -> Result<Vec<u8>> {
+    fn save(&mut self, extent: Extent) -> Result<Vec<u8>> {
         let progress = (extent == Extent::Checkpoint).then_some(&self.progress);
         encode(&Stored {
             learned: &self.learned,

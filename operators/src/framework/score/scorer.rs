@@ -189,7 +189,7 @@ impl Node for Scorer {
                 }
                 let (trains, scored) = protocol.roles(track.rows, marks, row);
                 if !scored && track.rows > 0 && scoring.marks.is_some() {
-                    *early = ledger.count();
+                    *early = ledger.count() + ledger.skipped;
                 }
                 if waits {
                     track.delayed.push_back((label, trains));
@@ -238,7 +238,7 @@ impl Node for Scorer {
 }
 
 impl Stateful for Scorer {
-    fn save(&self, _: Extent) -> Result<Vec<u8>> {
+    fn save(&mut self, _: Extent) -> Result<Vec<u8>> {
         encode(&self.books)
     }
 
