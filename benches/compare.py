@@ -131,18 +131,23 @@ def rls(features: int, rows: int) -> Job:
     return job
 
 
-def live() -> tuple[float, float, str]:
-    flags = command("benches/live.toml", (), f"--summary={FOLDER / 'live.json'}")
-    with subprocess.Popen(flags, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, bufsize=1) as process:
-        assert process.stdin and process.stdout
-        process.stdin.write("x,y\n")
-        for row, (x, y) in enumerate(np.random.default_rng(0).random((5000, 2))):
-            process.stdin.write(f"{x},{y}\n")
-            for _ in range(1 if row else 2):
-                process.stdout.readline()
-    ours = json.loads((FOLDER / "live.json").read_text())["latency"]["source_to_sink"]["p99_us"]
-    theirs = peer("reservoir", size=300, rows=5000)["reservoirpy_us"] + peer("rls", size=300)["reservoirpy_us"]
-    return ours, theirs, "µs; our 99th percentile against ReservoirPy's mean"
+def live(piped: bool) -> Job:
+    def job() -> tuple[float, float, str]:
+        flags = command("benches/live.toml", () if piped else (f"out.path={FOLDER / 'live.csv'}",))
+        flags.append(f"--summary={FOLDER / 'live.json'}")
+        with subprocess.Popen(flags, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, bufsize=1) as process:
+            assert process.stdin and process.stdout
+            process.stdin.write("x,y\n")
+            for row, (x, y) in enumerate(np.random.default_rng(0).random((5000, 2))):
+                process.stdin.write(f"{x},{y}\n")
+                for _ in range((1 if row else 2) if piped else 0):
+                    process.stdout.readline()
+                time.sleep(0 if piped else 0.0003 if row else 0.3)
+        ours = json.loads((FOLDER / "live.json").read_text())["latency"]["source_to_sink"]["p99_us"]
+        theirs = peer("reservoir", size=300, rows=5000)["reservoirpy_us"] + peer("rls", size=300)["reservoirpy_us"]
+        return ours, theirs, "µs; our 99th percentile against ReservoirPy's mean"
+
+    return job
 
 
 def keys(turn: str) -> Job:
@@ -181,7 +186,7 @@ def table(rows: int, numbers: int, others: bool) -> Job:
 def checkpoints() -> tuple[float, float, str]:
     def seconds(*flags: str) -> float:
         start = time.perf_counter()
-        subprocess.check_call(command("benches/keys.toml", ("data.rows=40000000", "keys=10000"), *flags))
+        subprocess.check_call(command("benches/keys.toml", ("data.rows=60000000", "keys=10000"), *flags))
         return time.perf_counter() - start
 
     with tempfile.TemporaryDirectory() as folder:
@@ -206,7 +211,8 @@ JOBS: dict[str, Job] = {
     "reservoir into ridge": ridge,
     "rls, 300 features": rls(300, 3000),
     "rls, 1,000 features": rls(1000, 500),
-    "rls, one row at a time": live,
+    "one row at a time, to a file": live(piped=False),
+    "one row at a time, through pipes": live(piped=True),
     "50,000 keys in turn": keys("row()"),
     "50,000 keys in random order": keys("1e9 * data.x5"),
     "forecaster on Electricity": electricity,

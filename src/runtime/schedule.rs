@@ -14,7 +14,9 @@ pub(crate) fn batch_rows(plan: &Plan) -> usize {
         plan.nodes.iter().flat_map(|node| node.shape.outputs.iter().zip(&node.context.used)).filter(|field| *field.1);
     let bytes = fields.map(|(field, _)| if field.kind == Type::Vector { 4 * field.width } else { 16 });
     let widest = plan.nodes.iter().flat_map(|node| &node.shape.outputs).map(|field| 4 * field.width).max().unwrap_or(1);
-    plan.pace.batch.unwrap_or((BATCH_BYTES / bytes.sum::<usize>().max(widest)).clamp(16, 2048))
+    // Each column of a batch is an allocation, which needs some rows to pay for it.
+    let least = if plan.nodes.iter().any(|node| node.shape.outputs.len() > 100) { 128 } else { 16 };
+    plan.pace.batch.unwrap_or((BATCH_BYTES / bytes.sum::<usize>().max(widest)).clamp(least, 2048))
 }
 
 /// The nodes of each stage. The first has all sources.

@@ -223,13 +223,8 @@ fn a_checkpoint_of_the_first_format_opens() {
         .unwrap()
         .collect("online.*")
         .collect("tree");
-    let stored = std::fs::read(root("fixtures/stored/format-1.checkpoint"));
-    if stored.is_err() {
-        let mut session = pipeline.start().unwrap();
-        session.advance(57).unwrap();
-        std::fs::write(root("fixtures/stored/format-1.checkpoint"), session.checkpoint().unwrap()).unwrap();
-    }
-    let summary = pipeline.start().unwrap().restore(stored.unwrap()).unwrap().finish().unwrap();
+    let stored = std::fs::read(root("fixtures/stored/format-1.checkpoint")).unwrap();
+    let summary = pipeline.start().unwrap().restore(stored).unwrap().finish().unwrap();
     assert_eq!((summary.earlier_rows, summary.rows), (57, 80));
     insta::assert_snapshot!(summary.collected.values().map(texts).collect::<Vec<_>>().join("\n"));
 }

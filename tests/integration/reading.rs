@@ -146,3 +146,22 @@ proptest::proptest! {
         proptest::prop_assert!(outcome.err().is_none_or(|error| !error.to_string().contains("panicked")));
     }
 }
+
+/// With batches of one row, only the general parser runs.
+#[test]
+fn blocks_of_plain_rows_read_as_single_rows_do() {
+    let cells =
+        ["1.5", "-20", "", "NA", " 7 ", "0.123456789012345678", "1e3", "\"4\"", "x", "3\r", "5\n", "6,", "-0", ".5"];
+    for (seed, end) in [(1, "\n"), (2, "\r\n"), (3, "\n"), (4, "\r\n")] {
+        let cell = |(place, draw): (usize, &f64)| {
+            let cell = cells[(draw * 1e6) as usize % if *draw < 0.001 * seed as f64 { cells.len() } else { 7 }];
+            format!("{cell}{}", if place % 3 == 2 { end } else { "," })
+        };
+        let table = format!("a,b,c{end}{}", noise(seed, 30_000).iter().enumerate().map(cell).collect::<String>());
+        let text = "nodes.data = { type = 'read', path = 'in', rejects = 'bad' }\nnodes.out = { type = 'write', input = 'data.*' }";
+        let folder = Folder::with(&[("p.toml", text), ("in", &table)]);
+        let [single, blocks] =
+            [1, 300].map(|batch| (folder.run(&format!("run p.toml --batch {batch}")).ok(), folder.read("bad")));
+        assert!(single == blocks && single.0.lines().count() > 9000 && !single.1.is_empty());
+    }
+}

@@ -86,6 +86,7 @@ fn deep_tesn_keeps_its_figures_on_the_papers_data() {
     {
         let score = |seed| metric(&shipped(name).set("data", data(name)).seed(seed).run().unwrap(), "readout", measure);
         assert!((1..=seeds).map(score).sum::<f64>() / seeds as f64 >= least, "{name}");
+        crate::shipped::pin(name, shipped(name).set("data", data(name)), &["readout"]);
     }
 }
 
@@ -107,6 +108,7 @@ fn real_series_are_forecast_with_honest_intervals() {
         );
         assert!(score["interval_score"].as_f64() < score["baselines"]["last"]["interval_score"].as_f64(), "{path}");
     }
-    let summary = shipped("electricity-forecaster").set("data", data("electricity")).run().unwrap();
-    assert!(metric(&summary, "guess", "accuracy") >= 0.91);
+    let pipeline = shipped("electricity-forecaster").set("data", data("electricity"));
+    assert!(metric(&pipeline.run().unwrap(), "guess", "accuracy") >= 0.91);
+    crate::shipped::pin("electricity-forecaster", pipeline, &["guess"]);
 }

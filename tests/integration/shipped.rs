@@ -22,6 +22,8 @@ fn outputs_are_pinned() {
     for name in ["counter", "own-function", "last-index-of", "composed-last-index-of", "friedman"] {
         pin(name, shipped(name), &["guess"]);
     }
+    pin("classify-trees", shipped("classify-trees"), &["guess"]);
+    pin("lorenz", shipped("lorenz").set("out", "/dev/null"), &["beyond"]);
     pin("email-filter", shipped("email-filter"), &["fimtdd", "nn", "esn", "esht"]);
 }
 

@@ -15,7 +15,10 @@ pub(crate) fn is_missing_symbol(cell: &str) -> bool {
 fn is_missing_value(cell: &str) -> bool {
     let cell = cell.trim();
     is_missing_symbol(cell)
-        || ["na", "n/a", "nan", "nat", "null", "none", "-", "<na>"].iter().any(|word| cell.eq_ignore_ascii_case(word))
+        || cell.len() <= 4
+            && ["na", "n/a", "nan", "nat", "null", "none", "-", "<na>"]
+                .iter()
+                .any(|word| cell.eq_ignore_ascii_case(word))
 }
 
 /// Whether a cell is a number or a time, and so no heading.
@@ -57,6 +60,9 @@ impl Reader {
                 let number = numbers::parse(cell.text, self.decimal).filter(|number| number.is_finite());
                 number.filter(|number| !self.marker_numbers.contains(number)).map(|number| values.push(number))
             }
+            Column::Times(values) if self.markers.is_empty() => {
+                self.spelling.parse(cell.text).map(|time| values.push(time))
+            }
             _ if self.is_missing(cell) => None,
             Column::Symbols(values) => {
                 let symbol = Symbol::new(if self.guarded { unguarded(cell.text) } else { cell.text });
@@ -76,6 +82,12 @@ impl Reader {
             self.push_missing(cell, column)?;
         }
         Ok(pushed.is_some())
+    }
+
+    /// For a column of numbers in which every plain number means itself.
+    pub(super) fn plain_decimal_mark(&self) -> Option<u8> {
+        let mark = if self.decimal == Some(Decimal::Comma) { b',' } else { b'.' };
+        (self.field.kind == Type::Number && self.marker_numbers.is_empty()).then_some(mark)
     }
 
     /// What there is to know beyond its type.

@@ -1,8 +1,7 @@
 //! Records of cells between separators.
 
-use super::record::{Found, Parsed, Record};
+use super::record::{Found, Parsed, Record, line};
 use csv_core::ReadFieldResult;
-use std::ops::Range;
 
 pub(super) struct Splitter {
     /// A space stands for any run of spaces.
@@ -14,18 +13,6 @@ pub(super) struct Splitter {
 /// A separator for tables of one column: no text has it.
 pub(super) const NO_SEPARATOR: u8 = 0xFF;
 
-/// The top bit of each of the first eight bytes that is the separator, or no greater than a quote, as line ends are.
-#[inline]
-fn marks(bytes: &[u8], separator: u8) -> u64 {
-    const ONES: u64 = u64::from_le_bytes([1; 8]);
-    let padded = || std::array::from_fn(|place| bytes.get(place).copied().unwrap_or(b'x'));
-    let word = u64::from_le_bytes(bytes.first_chunk().copied().unwrap_or_else(padded));
-    let below =
-        |word: u64, limit: u8| !(((word & (0x7F * ONES)) + u64::from(0x80 - limit) * ONES) | word) & (0x80 * ONES);
-    let found = below(word, b'"' + 1) | below(word ^ (u64::from(separator) * ONES), 1);
-    found & (u64::MAX >> (64 - 8 * bytes.len().min(8)))
-}
-
 impl Splitter {
     pub(super) fn new(separator: u8) -> Self {
         Self { separator, quoted: csv_core::ReaderBuilder::new().delimiter(separator).build(), field: Vec::new() }
@@ -34,52 +21,26 @@ impl Splitter {
     /// Padding round cells is dropped, and a row of empty cells is blank.
     #[inline]
     pub(super) fn parse(&mut self, text: &str, ended: bool, record: &mut Record) -> Parsed {
+        let Some((line, length)) = line(text, ended) else { return Ok(Found::Incomplete) };
         record.clear();
-        let (bytes, mut start) = (text.as_bytes(), 0);
-        // Cells are short, so one pass over words finds their ends sooner than a search for each would.
-        let length = 'line: {
-            for word in (0..bytes.len()).step_by(8) {
-                let mut marks = marks(&bytes[word..], self.separator);
-                while marks != 0 {
-                    let end = word + marks.trailing_zeros() as usize / 8;
-                    marks &= marks - 1;
-                    match bytes[end] {
-                        b'"' => return self.parse_quoted(text, ended, record),
-                        b'\n' => break 'line (end, end + 1),
-                        b'\r' => break 'line (end, end + 1 + usize::from(bytes.get(end + 1) == Some(&b'\n'))),
-                        byte if byte == self.separator || byte == b'\t' && self.separator == b' ' => {
-                            self.push(bytes, std::mem::replace(&mut start, end + 1)..end, record)
-                        }
-                        _ => {}
-                    }
-                }
+        if memchr::memchr(b'"', line.as_bytes()).is_some() {
+            return self.parse_quoted(text, ended, record);
+        }
+        if self.separator == b' ' {
+            line.split_ascii_whitespace().for_each(|cell| record.push_part(text, cell, false));
+        } else {
+            let mut start = 0;
+            for end in memchr::memchr_iter(self.separator, line.as_bytes()).chain([line.len()]) {
+                record.push_part(text, line[start..end].trim_ascii(), false);
+                start = end + 1;
             }
-            if !ended || bytes.is_empty() {
-                return Ok(Found::Incomplete);
-            }
-            (bytes.len(), bytes.len())
-        };
-        self.push(bytes, start..length.0, record);
-        Ok(if record.is_blank_from(0) { Found::Blank(length.1) } else { Found::Record(length.1) })
-    }
-
-    #[inline]
-    fn push(&self, bytes: &[u8], mut cell: Range<usize>, record: &mut Record) {
-        while !cell.is_empty() && bytes[cell.start].is_ascii_whitespace() {
-            cell.start += 1;
         }
-        while !cell.is_empty() && bytes[cell.end - 1].is_ascii_whitespace() {
-            cell.end -= 1;
-        }
-        if !cell.is_empty() || self.separator != b' ' {
-            record.push_bytes(cell);
-        }
+        Ok(if record.is_blank_from(0) { Found::Blank(length) } else { Found::Record(length) })
     }
 
     /// A quoted cell may hold separators and line ends.
     fn parse_quoted(&mut self, text: &str, ended: bool, record: &mut Record) -> Parsed {
         let (bytes, mut done) = (text.as_bytes(), 0);
-        record.clear();
         self.quoted.reset();
         self.field.resize(self.field.len().max(text.len() + 1), 0);
         loop {

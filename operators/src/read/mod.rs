@@ -1,6 +1,7 @@
 //! `read`: tables from files or standard input.
 
 mod arff;
+mod block;
 mod cells;
 mod delimited;
 mod dialect;
@@ -15,6 +16,7 @@ pub(crate) use times::iso_time;
 
 use crate::input::{self, Bookmark, Input};
 use crate::*;
+use block::Block;
 use cells::Reader;
 use indexmap::IndexMap;
 use record::Next;
@@ -84,6 +86,7 @@ pub(crate) struct Read {
     wanted: Vec<(usize, usize)>,
     file_name_used: bool,
     rejects: Option<Output>,
+    block: Block,
     at: Position,
 }
 
@@ -135,6 +138,23 @@ impl Read {
         Ok(())
     }
 
+    /// Appends up to `limit` plain rows to outputs that have `rows`, and returns how many.
+    fn push_block(&mut self, outputs: &mut [Column], rows: usize, limit: usize) -> usize {
+        let Some((separator, cells)) = self.table.grid().filter(|_| limit > 1) else { return 0 };
+        let text = self.table.input.rest();
+        self.block.find(text, separator, cells, limit);
+        let read =
+            |&(output, cell): &(usize, usize)| self.block.read(text, cell, &self.readers[output], &mut outputs[output]);
+        let Some(missing) = (self.block.rows > 0).then(|| self.wanted.iter().map(read).sum::<Option<u64>>()).flatten()
+        else {
+            outputs.iter_mut().for_each(|output| output.truncate(rows));
+            return 0;
+        };
+        self.at.missing += missing;
+        self.table.input.consume(self.block.length());
+        self.block.rows
+    }
+
     /// Moves a bad row to the rejects, or says why it stops the run.
     #[cold]
     fn reject(&mut self, length: usize, fault: Error) -> Result<()> {
@@ -181,8 +201,8 @@ impl Source for Read {
             [table.format()].into_iter().chain(readers.iter().filter_map(Reader::remark)).collect();
         let (probed, remarks) = (table.probed, remarks.into_iter().collect());
         let shape = Shape { cost, live, probed, remarks, reads: paths.clone(), ..Shape::new(fields) };
-        let (keys, (wanted, file_name_used, rejects, at)) = (keys.clone(), Default::default());
-        let mut read = Self { keys, paths, table, readers, wanted, file_name_used, rejects, at };
+        let (keys, (wanted, file_name_used, rejects, block, at)) = (keys.clone(), Default::default());
+        let mut read = Self { keys, paths, table, readers, wanted, file_name_used, rejects, block, at };
         read.note_first_row();
         Ok((read, shape))
     }
@@ -206,7 +226,17 @@ impl Source for Read {
     fn pull(&mut self, pull: Pull) -> Result<Option<usize>> {
         let (file, mut rows, mut ended) = (self.at.bookmark.input(), 0, false);
         // Rejects count towards the limit, so that a long run of them cannot keep a signal waiting.
-        for _ in 0..pull.limit {
+        let (mut rejected, mut in_blocks, mut failures) = (0, 0, 0);
+        while rows + rejected < pull.limit {
+            // Each piece of the file ends in a row for the general parser. More than a few mean that blocks do not pay.
+            if failures < 4 {
+                let added = self.push_block(pull.outputs, rows, pull.limit - rows - rejected);
+                (rows, in_blocks, failures) =
+                    (rows + added, in_blocks + added, if added > 1 { 0 } else { failures + 1 });
+                if added > 0 {
+                    continue;
+                }
+            }
             let (length, pushed) = match self.table.peek(Duration::ZERO) {
                 Ok(Next::Record(length)) => (length, self.push(pull.outputs, rows)),
                 Ok(Next::Bad(message)) => {
@@ -222,11 +252,14 @@ impl Source for Read {
                 Ok(()) => {
                     self.table.input.consume(length);
                     rows += 1;
-                    pull.meter.row(self.wanted.len());
+                    // Rows that are read column by column have no time of their own, and the whole call counts.
+                    if in_blocks == 0 {
+                        pull.meter.row(self.wanted.len());
+                    }
                 }
                 // The fault comes again in the next call, after the rows before it have been passed on.
                 Err(_) if rows > 0 && self.rejects.is_none() => break,
-                Err(fault) => self.reject(length, fault)?,
+                Err(fault) => self.reject(length, fault).map(|()| rejected += 1)?,
             }
         }
         if self.file_name_used {

@@ -69,7 +69,10 @@ impl<'a> Evidence<'a> {
     }
 
     fn add(&mut self, cell: &'a str) {
-        if cell.bytes().all(|byte| byte.is_ascii_digit()) {
+        // Once the point is beyond doubt, a plain number has nothing to add.
+        if cell.bytes().all(|byte| byte.is_ascii_digit())
+            || self.points > 100 + self.commas && parse(cell, None).is_some()
+        {
             self.numbers += 1;
             return;
         }

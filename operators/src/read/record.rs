@@ -65,12 +65,6 @@ impl Record {
         self.spans.push(Span { bytes: start..start + part.len(), copied: false, quoted });
     }
 
-    /// Appends a cell without quotes that lies at `bytes` of the input's text.
-    #[inline]
-    pub(super) fn push_bytes(&mut self, bytes: Range<usize>) {
-        self.spans.push(Span { bytes, copied: false, quoted: false });
-    }
-
     pub(super) fn push_copy(&mut self, cell: &str, quoted: bool) {
         let start = self.copies.len();
         self.copies.push_str(cell);

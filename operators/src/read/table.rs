@@ -180,6 +180,12 @@ impl Table {
         }
     }
 
+    /// The separator and the cells of a row, where rows can be read in blocks.
+    pub(super) fn grid(&self) -> Option<(u8, usize)> {
+        let Syntax::Delimited { splitter, cells } = &self.syntax else { return None };
+        (splitter.separator != b' ').then_some((splitter.separator, *cells))
+    }
+
     pub(super) fn is_delimited(&self) -> bool {
         matches!(self.syntax, Syntax::Delimited { .. })
     }

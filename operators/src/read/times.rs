@@ -59,6 +59,11 @@ impl Spelling {
     /// Microseconds since 1970.
     pub(super) fn parse(self, text: &str) -> Option<i64> {
         if self.0 == ISO
+            && let Some(time) = plain_iso(text.as_bytes())
+        {
+            return Some(time);
+        }
+        if self.0 == ISO
             && text.as_bytes().get(4) == Some(&b'-')
             && let Ok(pieces) = jiff::fmt::temporal::Pieces::parse(text)
         {
@@ -84,6 +89,20 @@ pub(crate) fn iso_time(text: &str) -> Option<i64> {
     Spelling::DEFAULT.parse(text)
 }
 
+/// The most common spelling, `2024-01-31 23:59:00`, is read directly, for speed.
+#[inline]
+fn plain_iso(text: &[u8]) -> Option<i64> {
+    let &[c1, c2, y1, y2, b'-', m1, m2, b'-', d1, d2, b' ' | b'T', h1, h2, b':', i1, i2, b':', s1, s2] = text else {
+        return None;
+    };
+    let pairs = [[c1, c2], [y1, y2], [m1, m2], [d1, d2], [h1, h2], [i1, i2], [s1, s2]];
+    pairs.as_flattened().iter().all(u8::is_ascii_digit).then_some(())?;
+    let pair = |index: usize| (10 * (pairs[index][0] - b'0') + (pairs[index][1] - b'0')) as i8;
+    let year = 100 * i16::from(pair(0)) + i16::from(pair(1));
+    micros(DateTime::new(year, pair(2), pair(3), pair(4), pair(5), pair(6), 0).ok()?, Offset::UTC)
+}
+
+#[inline]
 fn micros(time: DateTime, offset: Offset) -> Option<i64> {
     offset.to_timestamp(time).ok().map(|time| time.as_microsecond())
 }

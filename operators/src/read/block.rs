@@ -1,0 +1,183 @@
+//! The quick way through a run of plain rows: no quotes, and the right number of cells in each.
+//!
+//! Row by row, most of the time goes into branches that the CPU guesses wrong, because cells differ in length and sign.
+//! Here all cell ends are found first, from bit masks, and short numbers are read side by side. Whatever is not
+//! plain is left to the general parser, which has the last word.
+
+use super::cells::Reader;
+use super::record::Cell;
+use crate::Column;
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch, u8x64};
+use std::ops::Range;
+
+const ONES: u64 = u64::from_le_bytes([1; 8]);
+/// The cells that are turned into numbers side by side.
+const LANES: usize = 32;
+
+/// Some rows at the start of a text.
+#[derive(Default)]
+pub(super) struct Block {
+    /// Where each cell starts, and then where the next row does.
+    starts: Vec<u32>,
+    /// How many of them are valid.
+    count: usize,
+    cells: usize,
+    pub(super) rows: usize,
+}
+
+impl Block {
+    pub(super) fn length(&self) -> usize {
+        self.starts[self.rows * self.cells] as usize
+    }
+
+    /// Finds about `wanted` cells before the first quote. Returns whether it has passed a carriage return.
+    #[inline(always)]
+    fn find_starts<S: Simd>(&mut self, simd: S, bytes: &[u8], separator: u8, wanted: usize) -> bool {
+        let (mut count, mut returns) = (1, 0);
+        for (chunk, start) in bytes.as_chunks().0.iter().zip((1..).step_by(64)) {
+            let chunk = u8x64::load_array_ref(simd, chunk);
+            if chunk.simd_eq(b'"').any_true() || count > wanted {
+                break;
+            }
+            let mut ends = (chunk.simd_eq(separator) | chunk.simd_eq(b'\n')).to_bitmask();
+            let (found, mut done) = (ends.count_ones() as usize, 0);
+            if self.starts.len() < count + 64 {
+                self.starts.resize(2 * count + 64, 0);
+            }
+            // Writing a few places too many is cheaper than guessing wrong how many there are.
+            while done < found {
+                for place in &mut self.starts[count + done..][..16] {
+                    (*place, ends) = (start + ends.trailing_zeros(), ends & ends.wrapping_sub(1));
+                }
+                done += 16;
+            }
+            (count, returns) = (count + found, returns | chunk.simd_eq(b'\r').to_bitmask());
+        }
+        self.count = count;
+        returns != 0
+    }
+
+    /// Finds up to `limit` plain rows of so many `cells`.
+    pub(super) fn find(&mut self, text: &str, separator: u8, cells: usize, limit: usize) {
+        let bytes = text.as_bytes();
+        self.starts.resize(self.starts.len().max(1), 0);
+        let has_returns =
+            dispatch!(Level::new(), simd => self.find_starts(simd, bytes, separator, limit.saturating_mul(cells)));
+        let (mut returns, rows) = (0, self.starts[..self.count].iter().step_by(cells).map(|&start| start as usize));
+        let is_plain = |&(start, end): &(usize, usize)| {
+            let is_blank = |byte: &u8| *byte == separator || byte.is_ascii_whitespace();
+            let is_plain = bytes[end - 1] == b'\n' && !bytes[start..end].iter().all(is_blank);
+            returns += usize::from(is_plain && bytes[end - 2] == b'\r');
+            is_plain
+        };
+        (self.cells, self.rows) = (cells, rows.clone().zip(rows.skip(1)).take(limit).take_while(is_plain).count());
+        // A line end anywhere else means that short rows have made up the count.
+        let count = |end| memchr::memchr_iter(end, &bytes[..self.length()]).count();
+        if (count(b'\n'), if has_returns { count(b'\r') } else { 0 }) != (self.rows, returns) {
+            self.rows = 0;
+        }
+    }
+
+    /// Appends one cell of each row. Returns how many were missing, or `None` if one does not fit.
+    pub(super) fn read(&self, text: &str, cell: usize, reader: &Reader, column: &mut Column) -> Option<u64> {
+        let (bytes, is_last, mut missing) = (text.as_bytes(), cell + 1 == self.cells, 0);
+        let bounds = |row: usize| {
+            let (start, end) =
+                (self.starts[row * self.cells + cell] as usize, self.starts[row * self.cells + cell + 1] as usize - 1);
+            start..end - usize::from(is_last && end > start && bytes[end - 1] == b'\r')
+        };
+        for first in (0..self.rows).step_by(LANES) {
+            let (rows, mut numbers) = (first..self.rows.min(first + LANES), [f64::NAN; LANES]);
+            if let Some(mark) = reader.plain_decimal_mark() {
+                dispatch!(Level::new(), _ => numbers = short_numbers(bytes, rows.clone().map(bounds), mark));
+                if !numbers[..rows.len()].iter().fold(false, |any, number| any | number.is_nan()) {
+                    column.numbers_mut().extend_from_slice(&numbers[..rows.len()]);
+                    continue;
+                }
+            }
+            for (row, number) in rows.zip(numbers) {
+                match number.is_nan() {
+                    true => {
+                        missing += u64::from(
+                            !reader.push(Cell { text: text[bounds(row)].trim_ascii(), quoted: false }, column).ok()?,
+                        )
+                    }
+                    false => column.numbers_mut().push(number),
+                }
+            }
+        }
+        Some(missing)
+    }
+}
+
+/// The last `length` of eight characters, taken as digits with at most one decimal `mark`. Returns the digits as a
+/// whole number, the bytes up to the mark as a mask, and some bits if anything else is there.
+#[inline(always)]
+fn digits(word: u64, length: u64, mark: u8) -> [u64; 3] {
+    // The digits as values, the last in the top byte, and zeros before the first.
+    let word = (word ^ (u64::from(b'0') * ONES)) & !(u64::MAX >> (4 * length) >> (4 * length));
+    let other = word ^ (u64::from(mark ^ b'0') * ONES);
+    let marks = !(((other & (0x7F * ONES)) + 0x7F * ONES) | other) & (0x80 * ONES);
+    // The digits before the mark move up into its place.
+    let moved = if marks == 0 { 0 } else { marks ^ (marks - 1) };
+    let word = (word & !moved) | ((word << 8) & moved);
+    let pairs = (word.wrapping_mul(10 << 8 | 1) >> 8) & 0x00FF_00FF_00FF_00FF;
+    let fours = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_FFFF_0000_FFFF;
+    [(fours & 0xFFFF) * 10_000 + (fours >> 32), moved, (word | word.wrapping_add(6 * ONES)) & (0xF0 * ONES)]
+}
+
+/// Each of up to [`LANES`] cells as a number, if it is a minus sign or none, and then up to 16 characters that are
+/// digits but for one decimal `mark`; otherwise NaN. Both the digits and the power of ten are exact, so their quotient
+/// is correctly rounded.
+#[inline(always)]
+fn short_numbers(bytes: &[u8], cells: impl Iterator<Item = Range<usize>>, mark: u8) -> [f64; LANES] {
+    let ([mut firsts, mut lasts, mut lengths, mut signs], mut numbers) = ([[0; LANES]; 4], [0.0; LANES]);
+    for (lane, cell) in (0..LANES).zip(cells) {
+        if let Some(window) = bytes[..cell.end].last_chunk() {
+            let (window, negative) = (u128::from_le_bytes(*window), bytes.get(cell.start) == Some(&b'-'));
+            (firsts[lane], lasts[lane], signs[lane]) = (window as u64, (window >> 64) as u64, u64::from(negative));
+            lengths[lane] = (cell.len() as u64).wrapping_sub(signs[lane]);
+        }
+    }
+    for lane in 0..LANES {
+        let length = lengths[lane];
+        let [high, high_mark, high_junk] = digits(firsts[lane], length.clamp(8, 16) - 8, mark);
+        let [low, low_mark, low_junk] = digits(lasts[lane], length.min(8), mark);
+        let after = |moved: u64| (!moved & ONES).wrapping_mul(ONES) >> 56;
+        let decimals = if low_mark != 0 {
+            after(low_mark)
+        } else if high_mark != 0 {
+            8 + after(high_mark)
+        } else {
+            0
+        };
+        let factor = |bit: u64, power: f64| if decimals & bit != 0 { power } else { 1.0 };
+        let whole = f64::from(high as i32) * if low_mark != 0 { 1e7 } else { 1e8 } + f64::from(low as i32);
+        let size = whole / ((factor(1, 1e1) * factor(2, 1e2)) * (factor(4, 1e4) * factor(8, 1e8)));
+        let is_short = (length > u64::from(low_mark != 0)) & (length <= 16) & (whole < 9e15);
+        let is_plain = is_short & (high_junk | low_junk == 0) & ((high_mark == 0) | (low_mark == 0));
+        numbers[lane] = if is_plain { f64::from_bits(size.to_bits() | signs[lane] << 63) } else { f64::NAN };
+    }
+    numbers
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 20_000, rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn a_short_number_has_the_bits_that_the_standard_library_gives(cell in r"-?[0-9]{0,16}\.?[0-9]{0,9}|[-+./:e 0-9é]{0,6}") {
+            let (text, cells) = (format!("1.5,22,-3.25,44,{cell}"), std::iter::once(16..16 + cell.len()));
+            let found = Some(short_numbers(text.as_bytes(), cells, b'.')[0]).filter(|number| !number.is_nan()).map(f64::to_bits);
+            let digits = cell.strip_prefix('-').unwrap_or(&cell);
+            let is_short = digits.len() <= 16 && digits.bytes().all(|byte| byte == b'.' || byte.is_ascii_digit());
+            prop_assert_eq!(found, cell.parse().ok().filter(|number: &f64| is_short && number.abs() < 9e15).map(f64::to_bits));
+        }
+    }
+}
