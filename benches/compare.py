@@ -37,7 +37,14 @@ def peer(job: str, **options: int) -> dict[str, float]:
 
 
 def command(pipeline: str, settings: tuple[str, ...], *flags: str) -> list[str | Path]:
-    return [ROOT / "target/release/resflow", "run", ROOT / pipeline, "--quiet", *flags, *(f"--set={s}" for s in settings)]
+    return [
+        ROOT / "target/release/resflow",
+        "run",
+        ROOT / pipeline,
+        "--quiet",
+        *flags,
+        *(f"--set={s}" for s in settings),
+    ]
 
 
 def resflow(pipeline: str, *settings: str, threads: int = 1) -> dict[str, Any]:
@@ -126,7 +133,11 @@ def rls(features: int, rows: int) -> Job:
     def job() -> tuple[float, float, str]:
         ours = resflow("benches/rls.toml", f"features={features}", f"rows={10 * rows}")["us"]
         theirs = peer("rls", size=features, rows=rows)
-        return ours, theirs["blas_us"], f"µs a row; ReservoirPy takes {theirs['reservoirpy_us'] / ours:.0f} times as long"
+        return (
+            ours,
+            theirs["blas_us"],
+            f"µs a row; ReservoirPy takes {theirs['reservoirpy_us'] / ours:.0f} times as long",
+        )
 
     return job
 
@@ -161,7 +172,11 @@ def keys(turn: str) -> Job:
 def electricity() -> tuple[float, float, str]:
     ours = resflow("pipelines/electricity-forecaster.toml", f"data={os.environ['RESFLOW_DATA']}/electricity")
     theirs = peer("forest")
-    return ours["whole"], theirs["moa_s"], f"s; accuracy {ours['scores']['guess']['accuracy']:.3f} against {theirs['accuracy']:.3f}"
+    return (
+        ours["whole"],
+        theirs["moa_s"],
+        f"s; accuracy {ours['scores']['guess']['accuracy']:.3f} against {theirs['accuracy']:.3f}",
+    )
 
 
 def table(rows: int, numbers: int, others: bool) -> Job:

@@ -140,7 +140,7 @@ def esht(size: int, rows: int) -> Figures:
 def inex(size: int, rows: int) -> Figures:
     """NumPy DeepTESN, 10 layers of SIZE units, level-batched f32, on INEX 2006: whole job, in seconds."""
     start = time.perf_counter()
-    classes, tags, parents, heights, owners = [], [], [], [], []
+    classes, tags, parents, heights, owners = (list[Any]() for _ in range(5))
     for part in ("train", "test"):
         train_count = len(classes)
         with gzip.open(DATA / f"inex2006/inex06.{part}.elastic.tree.gz", "rt") as file:
