@@ -19,6 +19,7 @@ mod report;
 mod runtime;
 mod snapshot;
 mod store;
+mod sweep;
 
 pub use error::{Error, ErrorKind, Result};
 pub use pipeline::{Pipeline, Plan};
@@ -26,3 +27,4 @@ pub use report::{Latency, Summary};
 pub use resflow_operators::framework as operators;
 pub use resflow_operators::{Column, Field, Registry, Type};
 pub use runtime::{Progress, Rows, Session};
+pub use sweep::{Estimate, Job, JobResult, Ranked, Spread, Sweep, SweepSummary};

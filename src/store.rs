@@ -119,6 +119,7 @@ pub(crate) fn own(file: &std::fs::File, path: &Path) -> Result<(), String> {
 /// Stored state whose checksum is right.
 pub(crate) struct Stored<M> {
     pub(crate) manifest: M,
+    pub(crate) checksum: u64,
     bytes: Vec<u8>,
     blobs: usize,
 }
@@ -161,11 +162,12 @@ impl<M: Manifest> Stored<M> {
 
     pub(crate) fn parse(bytes: Vec<u8>) -> Result<Self, String> {
         let mut rest = &bytes[..];
-        if Self::header(&mut rest)?.checksum != xxh3_64(rest) {
+        let checksum = Self::header(&mut rest)?.checksum;
+        if checksum != xxh3_64(rest) {
             return Err("it is damaged or cut short: its checksum is wrong".to_owned());
         }
         let manifest = rmp_serde::from_read(&mut rest).map_err(|error| format!("it is damaged: {error}"))?;
-        Ok(Self { manifest, blobs: bytes.len() - rest.len(), bytes })
+        Ok(Self { manifest, checksum, blobs: bytes.len() - rest.len(), bytes })
     }
 
     pub(crate) fn blob(&self, blob: &Blob) -> &[u8] {

@@ -26,6 +26,9 @@ pub(crate) struct Keys {
     #[serde_inline_default(50)]
     #[schemars(range(min = 1))]
     units: usize,
+    /// The units of all layers together, in place of `units`, for comparing depths at one size.
+    #[schemars(range(min = 1))]
+    total_units: Option<usize>,
     /// Stacked layers.
     #[serde_inline_default(10)]
     #[schemars(range(min = 1, max = 1000))]
@@ -101,8 +104,12 @@ degree = 2
 }
 
 impl Keys {
+    fn units(&self) -> usize {
+        self.total_units.map_or(self.units, |total| total.div_ceil(self.layers))
+    }
+
     fn projection(&self) -> usize {
-        self.projection.unwrap_or(self.units.saturating_mul(2 * self.layers))
+        self.projection.unwrap_or(self.units().saturating_mul(2 * self.layers))
     }
 }
 
@@ -232,8 +239,8 @@ impl Operator for DeepTesn {
                 .to_owned();
             return Err(Error::new("a probe of the first trees would make each key depend on the others").help(help));
         }
-        let states = keys.units as f64 * keys.layers as f64;
-        let (recursive, projection) = (2.0 * states * keys.units as f64, states * keys.projection() as f64);
+        let states = keys.units() as f64 * keys.layers as f64;
+        let (recursive, projection) = (2.0 * states * keys.units() as f64, states * keys.projection() as f64);
         Shape::check_memory(4.0 * (recursive + projection), "units")?;
         let state = Field::vector("state", if keys.projection() == 0 { states as usize } else { keys.projection() });
         let (cost, memory) = (2000.0 + (10.0 * recursive + projection) / 50.0, 4.0 * (recursive + projection));
@@ -241,7 +248,7 @@ impl Operator for DeepTesn {
     }
 
     fn build(keys: &Keys, context: &Context) -> Result<Self> {
-        let Keys { units, layers, input_scaling, vocabulary, layer_scaling, ordered, .. } = *keys;
+        let (&Keys { layers, input_scaling, vocabulary, layer_scaling, ordered, .. }, units) = (keys, keys.units());
         let pooling = match keys.pooling {
             Pooling::Sum => model::Pooling::Sum,
             Pooling::Mean => model::Pooling::Mean,

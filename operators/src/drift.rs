@@ -87,8 +87,13 @@ impl Operator for Drift {
     }
 
     fn step(&self, watch: &mut Watch, step: Step) -> Result<()> {
-        for &value in &step.inputs[0].numbers()[step.rows] {
-            step.outputs[0].numbers_mut().push(if value.abs() <= 1e100 { self.alarm(watch, value) } else { 0.0 });
+        for row in step.rows {
+            let value = step.inputs[0].numbers()[row];
+            let alarm = if value.abs() <= 1e100 { self.alarm(watch, value) } else { 0.0 };
+            step.outputs[0].numbers_mut().push(alarm);
+            if alarm != 0.0 {
+                step.meter.alarm(row);
+            }
             step.meter.row(10);
         }
         Ok(())

@@ -150,11 +150,18 @@ impl Learner for Fimtdd {
         let mut work = 0;
         for (((settings, tree), visit), &label) in self.trees.iter().zip(trees).zip(visits).zip(labels) {
             if !label.is_nan() {
+                let alarms = tree.events().alarms;
                 tree.learn(settings, row.features, label, visit);
+                visit.alarmed |= tree.events().alarms > alarms;
                 work += std::mem::take(&mut visit.work);
             }
         }
         work
+    }
+
+    #[inline]
+    fn has_alarm(&self, visits: &mut Vec<Visit>) -> bool {
+        visits.iter_mut().fold(false, |any, visit| any | std::mem::take(&mut visit.alarmed))
     }
 
     fn facts(&self, trees: &Vec<Tree>) -> Vec<(&'static str, f64)> {

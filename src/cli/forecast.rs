@@ -14,18 +14,19 @@ pub(super) fn forecast(
     registry: Registry,
 ) -> Result<u8> {
     let draft = forecast::draft(request, &settings.assignments)?;
-    if !options.quiet {
+    if !options.outputs.quiet {
         draft.choices.iter().for_each(|choice| say(&wrapped(choice, 2)));
     }
     if print_pipeline {
         return print(&draft.text).map(|()| 0);
     }
-    let pipeline = Pipeline::from_text(&draft.text).named("the forecast's pipeline").registry(registry);
+    let pipeline = Pipeline::from_text(&draft.text).named("forecast").registry(registry);
     let summary = run::run(settings.apply(pipeline), options)?;
     // Where standard output carries something else, the forecasts are in the table of scores and in the summary.
-    let is_taken = [&options.summary, &request.output].iter().any(|path| path.as_deref() == Some(Path::new("-")));
+    let is_taken =
+        [&options.outputs.summary, &request.output].iter().any(|path| path.as_deref() == Some(Path::new("-")));
     if !is_taken && summary.scores.values().any(|score| !score.forecasts.is_empty()) {
         print(&forecast::table(request, &summary))?;
     }
-    Ok(run::exit_code(&summary))
+    Ok(run::exit_code(summary.interrupted))
 }

@@ -3,6 +3,7 @@
 mod forecast;
 mod new;
 mod run;
+mod sweep;
 mod test;
 
 use crate::pipeline::builtin;
@@ -47,6 +48,14 @@ enum Command {
         settings: Settings,
         #[command(flatten)]
         options: run::Options,
+    },
+    /// Try many settings, choose one without the test rows, and test it.
+    #[command(mut_args(|flag| if ["save", "batch"].contains(&flag.get_id().as_str()) { flag.hide(true) } else { flag }))]
+    Sweep {
+        #[command(flatten)]
+        pipeline: PipelineArgs,
+        #[command(flatten)]
+        options: sweep::Options,
     },
     /// Report every error in a pipeline, or show how it was understood.
     Check {
@@ -175,11 +184,15 @@ fn execute(command: Command, registry: Registry) -> Result<u8> {
             print(&model::describe(&model, &registry, if all { usize::MAX } else { 60 })?)
         }
         Command::Run { pipeline, options } => {
-            return run::run(pipeline.open(registry)?, &options).map(|summary| run::exit_code(&summary));
+            return run::run(pipeline.open(registry)?, &options).map(|summary| run::exit_code(summary.interrupted));
         }
         Command::Forecast { request, print_pipeline, settings, options } => {
             return forecast::forecast(&request, print_pipeline, settings, &options, registry);
         }
+        Command::Sweep { pipeline, .. } if pipeline.settings.save.is_some() => {
+            Err(Error::invalid("a sweep saves no model; run its `best.toml` with `--save`"))
+        }
+        Command::Sweep { pipeline, options } => return sweep::sweep(pipeline.open(registry)?, options),
         Command::Check { pipeline, resolved } => {
             let plan = pipeline.open(registry)?.plan()?;
             print(&if resolved { plan.resolved().to_owned() } else { graph::explain(&plan) })

@@ -4,26 +4,61 @@ use super::{print, say};
 use crate::{Error, Pipeline, Result, Summary, store};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use resflow_operators::TimeStep;
+use serde::Serialize;
+use std::fmt::Display;
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
+/// How a run or a sweep tells of its result.
 #[derive(clap::Args)]
-pub(super) struct Options {
-    /// Write the scores and latencies as JSON; `-` is standard output.
+pub(super) struct Outputs {
+    /// Write the result as JSON; `-` is standard output.
     #[arg(long, value_name = "FILE")]
     pub(super) summary: Option<PathBuf>,
+    /// Write the result as a web page with charts, which needs no network.
+    #[arg(long, value_name = "FILE.html")]
+    report: Option<PathBuf>,
+    /// Print neither progress nor the table of scores.
+    #[arg(long, short)]
+    pub(super) quiet: bool,
+}
+
+impl Outputs {
+    /// Has the plan check the files with its own. On standard output they follow the rows, so there they do not compete.
+    pub(super) fn announce(&self, mut pipeline: Pipeline) -> Pipeline {
+        let files = self.summary.iter().chain(&self.report).filter(|path| *path != Path::new("-"));
+        pipeline.further_outputs.extend(files.cloned());
+        pipeline
+    }
+
+    pub(super) fn write(&self, result: &(impl Display + Serialize), page: impl FnOnce() -> String) -> Result<()> {
+        if !self.quiet {
+            say(&result.to_string());
+        }
+        let put = |path: &Path, text: String| match path == Path::new("-") {
+            true => print(&text),
+            false => store::replace(path, |file| file.write_all(text.as_bytes())).map_err(Error::fault),
+        };
+        self.report.as_ref().map_or(Ok(()), |path| put(path, page()))?;
+        self.summary
+            .as_ref()
+            .map_or(Ok(()), |path| put(path, serde_json::to_string(result).map_err(Error::fault)? + "\n"))
+    }
+}
+
+#[derive(clap::Args)]
+pub(super) struct Options {
+    #[command(flatten)]
+    pub(super) outputs: Outputs,
     /// Keep checkpoints in this folder. The same command then goes on where it stopped.
     #[arg(long, value_name = "DIR")]
     checkpoint: Option<PathBuf>,
     /// The time between checkpoints, such as `500ms`, `30s` or `5m`.
     #[arg(long, value_name = "TIME", default_value = "30s", value_parser = duration, requires = "checkpoint")]
     checkpoint_every: Duration,
-    /// Print neither progress nor the table of scores.
-    #[arg(long, short)]
-    pub(super) quiet: bool,
 }
 
 fn duration(text: &str) -> Result<Duration, &'static str> {
@@ -34,7 +69,7 @@ fn duration(text: &str) -> Result<Duration, &'static str> {
 }
 
 /// The first signal sets the flag, and a second one ends the process at once.
-fn stop_on_signals(flag: &Arc<AtomicBool>) -> std::io::Result<()> {
+pub(super) fn stop_on_signals(flag: &Arc<AtomicBool>) -> std::io::Result<()> {
     for signal in [signal_hook::consts::SIGINT, signal_hook::consts::SIGTERM] {
         signal_hook::flag::register_conditional_shutdown(signal, INTERRUPTED.into(), flag.clone())?;
         signal_hook::flag::register(signal, flag.clone())?;
@@ -42,16 +77,15 @@ fn stop_on_signals(flag: &Arc<AtomicBool>) -> std::io::Result<()> {
     Ok(())
 }
 
-pub(super) fn exit_code(summary: &Summary) -> u8 {
-    if summary.interrupted { INTERRUPTED } else { 0 }
+pub(super) fn exit_code(interrupted: bool) -> u8 {
+    if interrupted { INTERRUPTED } else { 0 }
 }
 
 const INTERRUPTED: u8 = 130;
 const REDRAW: Duration = Duration::from_millis(100);
 
 pub(super) fn run(mut pipeline: Pipeline, options: &Options) -> Result<Summary> {
-    // On standard output the summary follows the rows, so there the two do not compete.
-    pipeline.further_outputs.extend(options.summary.clone().filter(|path| path != Path::new("-")));
+    pipeline = options.outputs.announce(pipeline);
     let stop = Arc::default();
     pipeline = options
         .checkpoint
@@ -60,8 +94,11 @@ pub(super) fn run(mut pipeline: Pipeline, options: &Options) -> Result<Summary> 
     let plan = pipeline.stop_on(Arc::clone(&stop)).plan()?;
     let rows_on_screen =
         std::io::stdout().is_terminal() && plan.outputs.iter().any(|output| output.1 == Path::new("-"));
-    let target =
-        if options.quiet || rows_on_screen { ProgressDrawTarget::hidden() } else { ProgressDrawTarget::stderr() };
+    let target = if options.outputs.quiet || rows_on_screen {
+        ProgressDrawTarget::hidden()
+    } else {
+        ProgressDrawTarget::stderr()
+    };
     let (bar, session, mut drawn) = (ProgressBar::with_draw_target(Some(1000), target), plan.start()?, Instant::now());
     // Until here nothing has been learned, so a signal may simply end the process.
     stop_on_signals(&stop).map_err(Error::fault)?;
@@ -80,14 +117,5 @@ pub(super) fn run(mut pipeline: Pipeline, options: &Options) -> Result<Summary> 
     });
     bar.finish_and_clear();
     let summary = summary?;
-    if !options.quiet {
-        say(&summary.to_string());
-    }
-    let json = serde_json::to_string(&summary).map_err(Error::fault)? + "\n";
-    match &options.summary {
-        Some(path) if path == Path::new("-") => print(&json),
-        Some(path) => store::replace(path, |file| file.write_all(json.as_bytes())).map_err(Error::fault),
-        None => Ok(()),
-    }?;
-    Ok(summary)
+    options.outputs.write(&summary, || summary.report()).map(|()| summary)
 }

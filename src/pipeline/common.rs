@@ -125,6 +125,7 @@ impl Common {
             folds: self.folds,
             interval: self.interval,
             timed: self.time.is_some(),
+            split: Default::default(),
         }
     }
 }

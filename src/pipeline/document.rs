@@ -2,10 +2,12 @@
 
 use super::problem::{Findings, Problem, Span};
 use super::schema;
+use super::search::Search;
 use super::value::{Data, Table, Value};
 use resflow_operators::{Registry, suggest};
 use schemars::JsonSchema;
 use serde_json::{Map, Value as Json};
+use std::sync::LazyLock;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
@@ -25,10 +27,13 @@ struct Top {
     output: Option<String>,
     /// Bounds that `resflow test` holds the summary to, as in `scores.guess.accuracy.min = 0.9`.
     expect: Option<Map<String, Json>>,
+    /// What `resflow sweep` varies, and how it chooses.
+    sweep: Option<Map<String, Json>>,
 }
 
 pub(crate) fn top_schema() -> Json {
-    Registry::schema_of::<Top>().to_value()
+    static SCHEMA: LazyLock<Json> = LazyLock::new(|| Registry::schema_of::<Top>().to_value());
+    SCHEMA.clone()
 }
 
 #[derive(Clone, Default)]
@@ -39,6 +44,9 @@ pub(crate) struct Document {
     pub(crate) nodes: Table,
     pub(crate) output: Option<Value>,
     pub(crate) expect: Option<Value>,
+    pub(crate) sweep: Table,
+    /// `sweep`, once it is checked.
+    pub(crate) search: Search,
 }
 
 impl Document {
@@ -85,7 +93,31 @@ impl Document {
             nodes: table(take("nodes")),
             output: take("output"),
             expect: take("expect"),
+            sweep: table(take("sweep")),
+            search: Search::default(),
         })
+    }
+
+    /// The table that holds a param or a `node.key`, and its key there.
+    pub(crate) fn place<'a>(&mut self, name: &'a str, span: &Span) -> Result<(&mut Table, &'a str), Problem> {
+        match name.split_once('.') {
+            _ if self.params.contains_key(name) => Ok((&mut self.params, name)),
+            Some((node, key)) => {
+                let absent = span.problem(format!("there is no node `{node}`")).help(suggest(node, self.nodes.keys()));
+                let Some((_, Value { data: Data::Table(table), .. })) = self.nodes.get_mut(node) else {
+                    return Err(absent);
+                };
+                Ok((table, key))
+            }
+            None => {
+                let help = match suggest(name, self.params.keys()) {
+                    _ if name == "seed" => "use `--seed`, or `--seeds` in a sweep".to_owned(),
+                    Some(params) => params,
+                    None => format!("a key of a node is written `NODE.{name}`"),
+                };
+                Err(span.problem(format!("there is no param `{name}`")).help(help))
+            }
+        }
     }
 
     /// Applies `name=value` or `node.key=value`, which stands at `whole`.
@@ -94,25 +126,7 @@ impl Document {
         let (name, written) =
             assignment.split_once('=').ok_or_else(|| whole.problem("expected `name=value` or `node.key=value`"))?;
         let (name_span, value_span) = (part(0..name.len()), part(name.len() + 1..assignment.len()));
-        let (table, key) = match name.split_once('.') {
-            _ if self.params.contains_key(name) => (&mut self.params, name),
-            Some((node, key)) => {
-                let absent =
-                    name_span.problem(format!("there is no node `{node}`")).help(suggest(node, self.nodes.keys()));
-                let Some((_, Value { data: Data::Table(table), .. })) = self.nodes.get_mut(node) else {
-                    return Err(absent);
-                };
-                (table, key)
-            }
-            None => {
-                let help = match suggest(name, self.params.keys()) {
-                    _ if name == "seed" => "use `--seed`".to_owned(),
-                    Some(params) => params,
-                    None => format!("to set a key of a node, write `NODE.{name}={written}`"),
-                };
-                return Err(name_span.problem(format!("there is no param `{name}`")).help(help));
-            }
-        };
+        let (table, key) = self.place(name, &name_span)?;
         // A folder or a column may be called 2024, so a text stays a text.
         let was_text =
             table.get(key).and_then(|entry| entry.1.as_text()).is_some_and(|text| !text.string.starts_with("${"));

@@ -5,6 +5,7 @@ use super::document::Document;
 use super::draft::{Body, Draft, Loaded, Unit, Wire, Written};
 use super::files::Files;
 use super::problem::{File, Findings, Problem, Span};
+use super::search::Search;
 use super::value::{self, Data, Table, Value};
 use super::{Pipeline, builtin, loading, schema};
 use indexmap::IndexMap;
@@ -44,14 +45,21 @@ impl<'a> Expansion<'a> {
         Self { pipeline, findings, files, drafts: Vec::new(), units: Vec::new(), names: IndexMap::new() }
     }
 
-    /// Returns the top file, with its params filled into its seed.
-    pub(crate) fn expand(&mut self) -> Option<Document> {
+    /// The top file, with all that was set from outside.
+    pub(crate) fn document(&mut self) -> Option<Document> {
         let (pipeline, whole) = (self.pipeline, self.findings.add_file(self.pipeline.file.clone()));
         let mut document = Document::parse(&whole, &mut self.findings)?;
         for assignment in &pipeline.overrides {
             let span = self.findings.add_file(File::typed("--set", assignment));
             self.findings.ok(document.set(&span, assignment));
         }
+        document.search = Search::parse(&mut document, pipeline, &mut self.findings).unwrap_or_default();
+        Some(document)
+    }
+
+    /// Returns the top file, with its params filled into its seed.
+    pub(crate) fn expand(&mut self) -> Option<Document> {
+        let (pipeline, mut document) = (self.pipeline, self.document()?);
         let mut scope = Scope { frozen: pipeline.frozen, ..Scope::default() };
         self.declare(&document.params, &Table::new(), &mut scope.params);
         if let Some(path) = &pipeline.load {

@@ -35,7 +35,7 @@ impl<'a> Files<'a> {
             self.outputs.push((span.clone(), own.clone(), used.clone()));
             used
         } else if written == "-" && self.pipeline.sandbox.is_some() {
-            PathBuf::from("standard input, which a test does not have")
+            PathBuf::from("standard input, which a test or a sweep does not have")
         } else {
             self.pipeline
                 .stand_ins

@@ -7,7 +7,7 @@ use super::planner::Planner;
 use super::reference;
 use super::wiring::Selected;
 use crate::store::StoredNode;
-use resflow_operators::{Protocol, Role, Type};
+use resflow_operators::{Protocol, Role, Split, Type};
 
 impl Planner<'_> {
     /// The columns of `target`. A loaded learner does without when new data lacks the columns that it was learned on.
@@ -67,7 +67,7 @@ impl Planner<'_> {
         };
         let has_numbers = targets.iter().any(|target| self.field(target.id).kind == Type::Number);
         let is_computed = |target: &&Selected| self.nodes[target.id.node].role != Role::Source;
-        let ordered = ["horizon", "delay", "warmup", "train", "interval", "change"]
+        let ordered = ["horizon", "delay", "warmup", "train", "interval", "change", "time"]
             .into_iter()
             .filter(|&key| key != "change" || has_numbers);
         let (span, message) = if let Some(key) = ordered.into_iter().find(|key| is_set(key) && protocol.folds.is_some())
@@ -129,6 +129,11 @@ impl Planner<'_> {
         } else if !known.is_empty() {
             protocol.known = known.len();
             inputs.extend(self.lead(draft, &known, &protocol.horizons, escort.key));
+        }
+        protocol.split = self.graph.pipeline.variant.split.clone();
+        if matches!(protocol.split, Split::Stratified(_)) {
+            // The validation rows are drawn as a fold is.
+            protocol.folds = Some(2);
         }
         if targets.is_empty() || draft.frozen {
             protocol.folds = None;

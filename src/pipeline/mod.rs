@@ -22,6 +22,7 @@ mod problem;
 mod resolved;
 pub(crate) mod schema;
 mod scoring;
+pub(crate) mod search;
 mod value;
 mod wiring;
 
@@ -55,7 +56,10 @@ pub struct Pipeline {
     load: Option<PathBuf>,
     frozen: bool,
     checkpoints: Option<(PathBuf, Duration)>,
-    stop: Option<Arc<AtomicBool>>,
+    pub(crate) stop: Option<Arc<AtomicBool>>,
+    /// Keys of `[sweep]` that were given from outside, as `key=value`.
+    sweep_keys: Vec<String>,
+    pub(crate) variant: Variant,
     pub(crate) pace: Pace,
     /// Files that the caller will write, which must not be inputs either.
     pub(crate) further_outputs: Vec<PathBuf>,
@@ -63,6 +67,16 @@ pub struct Pipeline {
     pub(crate) sandbox: Option<PathBuf>,
     /// Outputs that earlier pipelines of a test wrote to their sandboxes, by the path that they stand for.
     pub(crate) stand_ins: Vec<(PathBuf, PathBuf)>,
+}
+
+/// What makes a pipeline one run of a sweep.
+#[derive(Clone, Default)]
+pub(crate) struct Variant {
+    /// A value for each name that is varied.
+    pub(crate) values: search::Setting,
+    /// In place of the pipeline's seed, for random weights alone.
+    pub(crate) weight_seed: Option<u64>,
+    pub(crate) split: resflow_operators::Split,
 }
 
 /// How a plan is run. None of this changes a result.
@@ -104,6 +118,8 @@ impl Pipeline {
             frozen: false,
             checkpoints: None,
             stop: None,
+            sweep_keys: Vec::new(),
+            variant: Variant::default(),
             pace: Pace::default(),
             further_outputs: Vec::new(),
             sandbox: None,
@@ -120,6 +136,37 @@ impl Pipeline {
     pub fn set(mut self, name: &str, value: impl Display) -> Self {
         self.overrides.push(format!("{name}={value}"));
         self
+    }
+
+    /// Has a [`Sweep`](crate::Sweep) vary a param or a `node.key`: over a list such as `0.1, 0.5`, or a range such as
+    /// `uniform(0, 1)`.
+    pub fn vary(self, name: &str, values: impl Display) -> Self {
+        self.set_sweep(&format!("vary.{name}"), values)
+    }
+
+    /// Sets a key of the `[sweep]` table, such as `seeds`.
+    pub fn set_sweep(mut self, key: &str, value: impl Display) -> Self {
+        self.sweep_keys.push(format!("{key}={value}"));
+        self
+    }
+
+    /// The `[sweep]` table.
+    pub(crate) fn search(&self) -> Result<search::Search> {
+        let mut expansion = expand::Expansion::new(self);
+        let search = expansion.document().map(|document| document.search);
+        search.filter(|_| expansion.findings.count() == 0).ok_or_else(|| expansion.findings.error())
+    }
+
+    /// The same pipeline with its outputs in a temporary folder, which goes when the second value is dropped.
+    pub(crate) fn sandboxed(&self) -> Result<(Self, tempfile::TempDir)> {
+        let folder =
+            tempfile::tempdir().map_err(|error| Error::fault(format!("cannot make a temporary folder: {error}")))?;
+        Ok((Self { sandbox: Some(folder.path().to_owned()), checkpoints: None, ..self.clone() }, folder))
+    }
+
+    /// The file's name without its folder and its ending.
+    pub(crate) fn name(&self) -> String {
+        Path::new(&self.file.name).file_stem().unwrap_or_default().to_string_lossy().into_owned()
     }
 
     /// Names the text in messages.

@@ -7,7 +7,7 @@ use super::problem::Findings;
 use crate::runtime::checkpoint::Folder;
 use crate::store::{Model, Stored};
 use crate::{Error, ErrorKind, Result, Session};
-use resflow_operators::{Configured, Context, Field, KeyLimits, Listing, Node, Protocol, Role, Shape};
+use resflow_operators::{Configured, Context, Field, KeyLimits, Listing, Node, Protocol, Role, Scoring, Shape};
 use serde_json::{Map, Value as Json};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -83,6 +83,8 @@ pub(crate) struct PlannedNode {
     pub(crate) stream: usize,
     pub(crate) escort: Escort,
     pub(crate) lesson: Option<Lesson>,
+    /// If it is a scorer.
+    pub(crate) scoring: Option<Scoring>,
     /// For each output.
     pub(crate) lineage: Vec<Lineage>,
     /// Of its own random weights and those upstream; 0 if it has none.
@@ -112,6 +114,9 @@ pub struct Plan {
     pub(crate) stop: Option<Arc<AtomicBool>>,
     pub(crate) pace: Pace,
     pub(crate) resolved: String,
+    /// The file's name and its description.
+    pub(crate) title: [String; 2],
+    pub(crate) seed: u64,
     pub(crate) notes: Vec<String>,
     /// Each output's own path, and where it really goes.
     pub(crate) outputs: Vec<(PathBuf, PathBuf)>,

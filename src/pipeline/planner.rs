@@ -104,6 +104,8 @@ pub(crate) fn plan(pipeline: &Pipeline) -> Result<Plan> {
         stop: pipeline.stop.clone(),
         pace: pipeline.pace,
         resolved: resolved::text(&graph, &document, seed),
+        title: [pipeline.name(), document.description.unwrap_or_default()],
+        seed,
         notes,
         outputs: graph.files.outputs.into_iter().map(|(_, own, used)| (own, used)).collect(),
         expectations,
@@ -249,6 +251,9 @@ impl Planner<'_> {
             }
         };
         context.live |= shape.live;
+        if let Some(seed) = self.graph.pipeline.variant.weight_seed.filter(|_| shape.seeded) {
+            context.seed = xxh3_64_with_seed(draft.name.as_bytes(), seed);
+        }
         if role == Role::Sink || shape.ignores_keys && !shape.new_stream {
             escorting = Escort::default().attach(&mut context).collect();
         } else if shape.new_stream && escort.label_rows.is_some() {
@@ -308,6 +313,7 @@ impl Planner<'_> {
             stream,
             escort,
             lesson,
+            scoring: None,
             lineage,
             fingerprint,
             written,

@@ -6,7 +6,7 @@ use super::plan::Lesson;
 use super::planner::Planner;
 use super::wiring::Selected;
 use super::{ColumnId, PlannedNode, Rollout, name_within, schema};
-use resflow_operators::{Context, Latest, Listing, Prediction, Role, Scorer, Scoring, Shape, Type};
+use resflow_operators::{Context, Latest, Listing, Prediction, Protocol, Role, Scorer, Scoring, Shape, Type};
 
 const TOLERANCE: f64 = 0.5;
 const WINDOW: usize = 1000;
@@ -66,7 +66,8 @@ impl Planner<'_> {
             None => {
                 let marks = self.select_each(unit.marks.as_slice())?.pop();
                 marks.iter().for_each(|marks| self.check_type(marks, &[Type::Number], "a condition"));
-                let protocol = resflow_operators::Protocol { folds: None, interval: None, ..unit.common.protocol() };
+                let split = self.graph.pipeline.variant.split.clone();
+                let protocol = Protocol { folds: None, interval: None, split, ..unit.common.protocol() };
                 self.check_protocol(&unit.written, &protocol, &targets, escort)?;
                 Lesson { targets: Vec::new(), marks: marks.map(|marks| marks.id), time: None, protocol }
             }
@@ -134,7 +135,7 @@ impl Planner<'_> {
             [_] => format!("{}{suffix}", unit.name),
             _ => format!("{}.{}{suffix}", unit.name, column.name.trim_end_matches(&suffix)),
         };
-        let memory_for_a_key = 350.0 + 90.0 * (lesson.protocol.delay + prediction.horizon) as f64;
+        let memory_for_a_key = 370.0 + 110.0 * (lesson.protocol.delay + prediction.horizon) as f64;
         let (shape, written) = (Shape { cost: 20.0, memory_for_a_key, ..Shape::default() }, unit.written.clone());
         let (context, settings) = (scoring.context.clone(), unit.common_keys.clone());
         let settings =
@@ -148,6 +149,7 @@ impl Planner<'_> {
             context,
             shape,
             written,
+            scoring: Some(scoring.clone()),
             ..PlannedNode::default()
         };
         self.add_hidden(node, Scorer::new(scoring), |_| Vec::new());

@@ -2,10 +2,13 @@
 
 pub(crate) mod graph;
 pub(crate) mod model;
+mod page;
+mod ranking;
 pub(crate) mod reference;
 mod summary;
 mod table;
 
+pub(crate) use summary::Outline;
 pub use summary::{Latency, Summary};
 
 /// A count with commas between the thousands.
@@ -45,4 +48,39 @@ pub(crate) fn aligned(rows: &[Vec<String>]) -> String {
         if column == 0 { format!("{cell:<0$}", widths[0]) } else { format!("{cell:>0$}", widths[column] + 2) }
     };
     rows.iter().map(|row| row.iter().enumerate().map(cell).collect::<String>().trim_end().to_owned() + "\n").collect()
+}
+
+/// Four significant digits, as far as that reads well.
+fn figure(value: f64) -> String {
+    match value.abs() {
+        0.0 => "0".to_owned(),
+        1e-3..1.0 => format!("{value:.4}"),
+        size @ 1.0..1e7 => format!("{value:.0$}", 3_usize.saturating_sub(size.log10() as usize)),
+        _ => format!("{value:.2e}"),
+    }
+}
+
+fn duration(seconds: f64) -> String {
+    let (value, unit) = match seconds {
+        ..1e-6 => (seconds * 1e9, "ns"),
+        ..1e-3 => (seconds * 1e6, "µs"),
+        ..1.0 => (seconds * 1e3, "ms"),
+        _ => (seconds, "s"),
+    };
+    format!("{value:.0$} {unit}", usize::from(value < 10.0 && unit != "ns"))
+}
+
+fn shortened(text: &str, most: usize) -> String {
+    let letters = text.chars().map(|letter| if letter.is_control() { ' ' } else { letter });
+    if text.chars().count() > most { letters.take(most - 1).chain(['…']).collect() } else { letters.collect() }
+}
+
+/// A value as it would be typed on the command line.
+pub(crate) fn plain(value: &serde_json::Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
+/// What an error's report says in its first line.
+pub(crate) fn headline(report: &str) -> &str {
+    report.lines().next().unwrap_or_default().trim_start_matches("error: ")
 }

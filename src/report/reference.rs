@@ -2,7 +2,7 @@
 
 use super::wrapped;
 use crate::pipeline::schema::{alternatives, describe, either, is_required, properties};
-use crate::pipeline::{builtin, common, top_schema};
+use crate::pipeline::{builtin, common, search, top_schema};
 use resflow_operators::{Entry, Group, Registry};
 use serde_json::{Map, Value as Json, json};
 use std::fmt::Write;
@@ -153,6 +153,7 @@ pub(crate) fn schema(registry: &Registry) -> Json {
     top["title"] = "resflow pipeline".into();
     top["additionalProperties"] = false.into();
     top["properties"]["seed"] = lenient(&top["properties"]["seed"]);
+    top["properties"]["sweep"] = search::SCHEMA.clone();
     top["properties"]["nodes"]["additionalProperties"] = json!({"type": "object", "required": ["type"], "properties": {"type": kind}, "allOf": operators.chain(modules).collect::<Vec<_>>()});
     top
 }

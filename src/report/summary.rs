@@ -32,6 +32,22 @@ pub struct Summary {
     /// The columns of [`Pipeline::collect`](crate::Pipeline::collect) that no earlier call returned.
     #[serde(skip)]
     pub collected: Rows,
+    #[serde(skip)]
+    pub(crate) title: [String; 2],
+    #[serde(skip)]
+    pub(crate) graph: Vec<Outline>,
+}
+
+/// What a report draws of a node.
+#[derive(Clone, Debug)]
+pub(crate) struct Outline {
+    pub(crate) name: String,
+    pub(crate) kind: &'static str,
+    /// The places of the nodes that it reads.
+    pub(crate) inputs: Vec<usize>,
+    pub(crate) busy_seconds: f64,
+    /// The rows at which it found drift.
+    pub(crate) alarms: Vec<u64>,
 }
 
 fn whole_where_possible<S: serde::Serializer>(
@@ -46,7 +62,7 @@ fn whole_where_possible<S: serde::Serializer>(
 
 impl Summary {
     pub(crate) fn new(rows: u64, setup: Duration, streaming: Duration, notes: Vec<String>) -> Self {
-        let (scores, latency, facts, collected) = Default::default();
+        let (scores, latency, facts, collected, title, graph) = Default::default();
         Self {
             rows,
             earlier_rows: 0,
@@ -58,6 +74,8 @@ impl Summary {
             facts,
             notes,
             collected,
+            title,
+            graph,
         }
     }
 

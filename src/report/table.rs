@@ -1,28 +1,8 @@
 //! A summary for the terminal.
 
-use super::{Summary, aligned, count, wrapped};
-use resflow_operators::{Confusion, CurvePoint, Forecast, Metrics, Score, Standing, SymbolText};
+use super::{Summary, aligned, count, duration, figure, shortened, wrapped};
+use resflow_operators::{Confusion, CurvePoint, Facts, Forecast, Metrics, Score, Standing, Symbol, SymbolText};
 use std::fmt::{self, Display};
-
-/// Four significant digits, as far as that reads well.
-fn figure(value: f64) -> String {
-    match value.abs() {
-        0.0 => "0".to_owned(),
-        1e-3..1.0 => format!("{value:.4}"),
-        size @ 1.0..1e7 => format!("{value:.0$}", 3_usize.saturating_sub(size.log10() as usize)),
-        _ => format!("{value:.2e}"),
-    }
-}
-
-fn duration(seconds: f64) -> String {
-    let (value, unit) = match seconds {
-        ..1e-6 => (seconds * 1e9, "ns"),
-        ..1e-3 => (seconds * 1e6, "µs"),
-        ..1.0 => (seconds * 1e3, "ms"),
-        _ => (seconds, "s"),
-    };
-    format!("{value:.0$} {unit}", usize::from(value < 10.0 && unit != "ns"))
-}
 
 /// The error over the run, in up to 40 bars from zero to its highest.
 fn curve(points: &[CurvePoint]) -> Option<String> {
@@ -34,11 +14,14 @@ fn curve(points: &[CurvePoint]) -> Option<String> {
         .then(|| format!("  error over time  {}  top {}\n", bars.iter().map(bar).collect::<String>(), figure(top)))
 }
 
-/// As many of the measures as fit in 80 columns. The summary has them all.
-fn measures(name: &str, score: &Score) -> String {
-    let has_intervals = score.overall.metrics.contains_key("coverage");
-    let is_shown = |name: &&String| !has_intervals || !["accuracy", "errors", "loss"].contains(&name.as_str());
-    let columns: Vec<_> = score.overall.metrics.keys().filter(is_shown).collect();
+/// Beside intervals, the measures that count a number as right or wrong are left to the JSON summary.
+pub(super) fn is_telling(score: &Score, measure: &str) -> bool {
+    !score.overall.metrics.contains_key("coverage") || !["accuracy", "errors", "loss"].contains(&measure)
+}
+
+/// The measures and their baselines as cells, with a head. A baseline's label is indented.
+pub(super) fn measures(name: &str, score: &Score) -> Vec<Vec<String>> {
+    let columns: Vec<_> = score.overall.metrics.keys().filter(|name| is_telling(score, name)).collect();
     let row = |label: String, metrics: &Metrics| {
         let cell = |name: &&String| {
             metrics
@@ -57,20 +40,21 @@ fn measures(name: &str, score: &Score) -> String {
     if score.window.count < score.overall.count {
         table.extend(rows(format!("  latest {}", count(score.window.count)), &score.window));
     }
-    aligned(&table)
+    table
 }
 
-fn shortened(text: &str, most: usize) -> String {
-    let letters = text.chars().map(|letter| if letter.is_control() { ' ' } else { letter });
-    if text.chars().count() > most { letters.take(most - 1).chain(['…']).collect() } else { letters.collect() }
-}
-
-/// A few classes get the whole matrix, and many their most frequent mix-ups.
-fn confusion(Confusion { classes, counts }: &Confusion) -> String {
+/// The classes in the order of their names, or of their numbers.
+pub(super) fn class_order(classes: &[Symbol]) -> Vec<usize> {
     let mut order: Vec<_> = (0..classes.len()).collect();
     order.sort_by_key(|&class| {
         (classes[class].len() * usize::from(classes[class].parse::<u64>().is_ok()), &classes[class])
     });
+    order
+}
+
+/// A few classes get the whole matrix, and many their most frequent mix-ups.
+fn confusion(Confusion { classes, counts }: &Confusion) -> String {
+    let order = class_order(classes);
     if classes.len() > 6 {
         let pairs = order.iter().flat_map(|&truth| order.iter().map(move |&guess| (truth, guess)));
         let mut pairs: Vec<_> = pairs.filter(|&(truth, guess)| truth != guess && counts[truth][guess] > 0).collect();
@@ -99,8 +83,10 @@ fn confusion(Confusion { classes, counts }: &Confusion) -> String {
 }
 
 fn score_table(name: &str, score: &Score) -> String {
-    let mut text =
-        if score.overall.count == 0 { format!("{name}: no row was scored\n") } else { measures(name, score) };
+    let mut text = match score.overall.count {
+        0 => format!("{name}: no row was scored\n"),
+        _ => aligned(&measures(&shortened(name, 24), score)),
+    };
     text.extend(
         curve(&score.curve)
             .into_iter()
@@ -133,6 +119,25 @@ fn score_table(name: &str, score: &Score) -> String {
     text
 }
 
+/// The facts that are not zero.
+pub(super) fn in_words(facts: &Facts) -> String {
+    let said = facts.iter().filter(|fact| *fact.1 != 0.0).map(|(name, &value)| {
+        let value = if value.fract() == 0.0 { count(value as u64) } else { figure(value) };
+        format!("{} {value}", name.replace('_', " ").replace(" T", "_T"))
+    });
+    said.collect::<Vec<_>>().join(", ")
+}
+
+impl Summary {
+    /// How many rows took how long.
+    pub(super) fn pace(&self) -> String {
+        let rows = self.rows - self.earlier_rows;
+        let (rate, [time, setup]) =
+            (count((rows as f64 / self.seconds.max(1e-9)) as u64), [self.seconds, self.setup_seconds].map(duration));
+        format!("{} rows in {time} ({rate} a second), after {setup} of setup", count(rows))
+    }
+}
+
 impl Display for Summary {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         for (name, score) in &self.scores {
@@ -144,20 +149,13 @@ impl Display for Summary {
             let times =
                 [latency.p50_us, latency.p99_us, latency.p999_us, latency.max_us].map(|micros| duration(micros / 1e6));
             let share = latency.busy_seconds.map(|busy| format!("{:.0}%", 100.0 * busy / total));
-            table.push([format!("  {name}")].into_iter().chain(times).chain(share).collect());
+            table.push([format!("  {}", shortened(name, 32))].into_iter().chain(times).chain(share).collect());
         }
         if table.len() > 1 {
             writeln!(formatter, "{}", aligned(&table))?;
         }
         for (node, facts) in &self.facts {
-            let said = facts.iter().filter(|fact| *fact.1 != 0.0).map(|(name, &value)| {
-                format!(
-                    "{} {}",
-                    name.replace('_', " ").replace(" T", "_T"),
-                    if value.fract() == 0.0 { count(value as u64) } else { figure(value) }
-                )
-            });
-            let said = said.collect::<Vec<_>>().join(", ");
+            let said = in_words(facts);
             if !said.is_empty() {
                 writeln!(formatter, "{}", wrapped(&format!("{node}: {said}"), 2))?;
             }
@@ -166,13 +164,6 @@ impl Display for Summary {
         if self.earlier_rows > 0 {
             writeln!(formatter, "resumed after {} rows", count(self.earlier_rows))?;
         }
-        let rate = count(((self.rows - self.earlier_rows) as f64 / self.seconds.max(1e-9)) as u64);
-        write!(
-            formatter,
-            "{} rows in {} ({rate} a second), after {} of setup",
-            count(self.rows - self.earlier_rows),
-            duration(self.seconds),
-            duration(self.setup_seconds)
-        )
+        formatter.write_str(&self.pace())
     }
 }

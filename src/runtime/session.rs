@@ -6,6 +6,7 @@ use super::stage::{self, Halt, Packet, Slot, Work, fault, guarded};
 use super::threads::{self, Driver};
 use super::{models, rollout, schedule};
 use crate::pipeline::Maker;
+use crate::report::Outline;
 use crate::store::{self, Stored};
 use crate::{Column, Error, Latency, Plan, Result, Summary, Type};
 use indexmap::IndexMap;
@@ -250,8 +251,15 @@ impl Session {
     /// The scores and latencies so far.
     pub fn summary(&mut self) -> Summary {
         let mut summary = Summary::new(self.rows, self.setup, self.streaming, self.plan.notes.clone());
-        summary.earlier_rows = self.earlier_rows;
+        (summary.earlier_rows, summary.title) = (self.earlier_rows, self.plan.title.clone());
         for (slot, node) in self.slots.iter_mut().zip(&self.plan.nodes) {
+            summary.graph.push(Outline {
+                name: node.name.clone(),
+                kind: node.kind,
+                inputs: node.inputs.iter().map(|id| id.node).collect(),
+                busy_seconds: slot.meter.busy().as_secs_f64(),
+                alarms: slot.meter.alarms().iter().map(|row| row + self.earlier_rows).collect(),
+            });
             let Some(report) = slot.stateful().map(|node| node.report()) else { continue };
             summary.notes.extend(report.notes.iter().map(|note| format!("`{}` {note}", node.name)));
             match report.score {

@@ -65,10 +65,9 @@ impl Tester {
         Ok(if faults.is_empty() { Verdict::Passed } else { Verdict::Failed(faults.join("\n\n")) })
     }
 
-    fn run(&mut self, mut pipeline: Pipeline) -> Result<(Summary, Outputs, Vec<Expectation>)> {
-        let sandbox =
-            tempfile::tempdir().map_err(|error| Error::fault(format!("cannot make a temporary folder: {error}")))?;
-        (pipeline.sandbox, pipeline.stand_ins) = (Some(sandbox.path().to_owned()), self.stand_ins.clone());
+    fn run(&mut self, pipeline: Pipeline) -> Result<(Summary, Outputs, Vec<Expectation>)> {
+        let (mut pipeline, sandbox) = pipeline.sandboxed()?;
+        pipeline.stand_ins = self.stand_ins.clone();
         self.sandboxes.push(sandbox);
         let mut plan = pipeline.plan()?;
         let (outputs, expectations) = (plan.outputs.clone(), std::mem::take(&mut plan.expectations));

@@ -97,9 +97,10 @@ pub fn push(text: &str, columns: Vec<(&str, Column)>, collect: &str) -> Summary 
         columns.iter().map(|(name, column)| Field { width: column.layout().1, ..Field::new(*name, column.layout().0) });
     let mut session = Pipeline::from_text(text).feed("data", fields).collect(collect).start().unwrap();
     let mut rows: Rows = session.push("data", columns.into_iter().map(|column| column.1)).unwrap();
-    let summary = session.finish().unwrap();
+    let mut summary = session.finish().unwrap();
     rows.values_mut().zip(summary.collected.values()).for_each(|(all, last)| all.extend_from(last, 0..last.len()));
-    Summary { collected: rows, ..summary }
+    summary.collected = rows;
+    summary
 }
 
 /// A column's values, with `|` between them.

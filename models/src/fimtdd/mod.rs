@@ -132,6 +132,8 @@ pub struct Visit {
     challenger: Route,
     /// Multiply-adds, comparisons and nodes visited. The caller resets it.
     pub work: usize,
+    /// Whether an alarm was raised. The caller sets and resets it.
+    pub alarmed: bool,
 }
 
 #[derive(Clone, Default)]

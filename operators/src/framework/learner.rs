@@ -42,6 +42,11 @@ pub trait Learner: Serialize + DeserializeOwned + Send + Sync + 'static {
     /// predicted or recalled with the same `scratch`. Returns the work done.
     fn learn(&self, model: &mut Self::Model, row: Row, scratch: &mut Self::Scratch, labels: &[f64]) -> usize;
 
+    /// Whether it has found drift since it was last asked.
+    fn has_alarm(&self, _scratch: &mut Self::Scratch) -> bool {
+        false
+    }
+
     /// Copies from `scratch` what to keep with a row whose label comes later.
     fn note(&self, _scratch: &Self::Scratch, _note: &mut Vec<f64>) {}
 

@@ -7,6 +7,8 @@ use std::time::{Duration, Instant};
 const NANOS_BETWEEN_SAMPLES: f64 = 8000.0;
 /// A short run has every row timed.
 const ALWAYS_TIMED: u64 = 2000;
+/// Of more alarms than this, those that are close together count as one.
+const MOST_ALARMS: usize = 256;
 
 /// Records how long single rows take.
 ///
@@ -27,6 +29,9 @@ pub struct Meter {
     busy: Duration,
     /// What [`Meter::batch`] was told in this call.
     batch_work: u64,
+    /// The rows before this call.
+    rows: u64,
+    alarms: Vec<u64>,
 }
 
 impl Meter {
@@ -44,6 +49,8 @@ impl Meter {
             readings: 0,
             busy,
             batch_work: 0,
+            rows: 0,
+            alarms: Vec::new(),
         }
     }
 
@@ -59,6 +66,21 @@ impl Meter {
     /// Counts the work of an operator that does not go row by row.
     pub fn batch(&mut self, work: usize) {
         self.batch_work += work as u64;
+    }
+
+    /// Notes that drift was found in this row of the batch.
+    #[cold]
+    pub fn alarm(&mut self, row: usize) {
+        let row = self.rows + row as u64;
+        self.alarms.push(row);
+        if self.alarms.len() > MOST_ALARMS {
+            self.alarms.dedup_by_key(|earlier| *earlier * (MOST_ALARMS as u64 / 2) / (row + 1));
+        }
+    }
+
+    /// The rows at which drift was found.
+    pub fn alarms(&self) -> &[u64] {
+        &self.alarms
     }
 
     #[inline(never)]
@@ -99,7 +121,7 @@ impl Meter {
         if unreported {
             self.record(elapsed.as_nanos() as u64, rows as u64);
         }
-        self.busy += elapsed * charged as u32;
+        (self.busy, self.rows) = (self.busy + elapsed * charged as u32, self.rows + rows as u64);
         result
     }
 

@@ -30,14 +30,16 @@ pub use encoder::{Encoder, Layout, Row};
 pub use error::{Error, Place, Result, suggest};
 pub use learner::Learner;
 pub(crate) use learner::as_shares;
-pub use learning::{Average, Change, Latest, Lead, MatchIds, Prediction, Protocol, Train};
+pub use learning::{Average, Change, Latest, Lead, MatchIds, Prediction, Protocol, Split, Train};
 pub use meter::Meter;
 pub use node::{Built, Extent, Facts, Feed, Node, Report, Stateful};
 pub use operator::{Operator, Scratch, State, Step};
 pub use output::{Output, OutputPosition};
 pub use parallel::spread;
 pub use registry::{Configured, Entry, Registry, Role};
-pub use score::{Confusion, CurvePoint, Forecast, KeyScore, Metrics, Score, Scorer, Scoring, Standing};
+pub use score::{
+    Confusion, CurvePoint, Forecast, KeyScore, Metrics, Score, Scorer, Scoring, Standing, Trace, TracePoint,
+};
 pub use shape::{Context, Field, Listing, Origin, Shape};
 pub use sink::Sink;
 pub use source::{Pull, Source};

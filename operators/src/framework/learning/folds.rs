@@ -43,6 +43,8 @@ impl Folds {
         if self.held.rows > 0 {
             let held = std::mem::take(&mut self.held);
             self.results = (course.outputs(0), vec![0; held.rows], 0);
+            // For the rows that no trial predicts.
+            self.results.0.iter_mut().for_each(|output| output.push_missing(1));
             let (context, mut by_key) = (&course.context, IndexMap::<_, Vec<_>>::new());
             let keys = held.columns.last().filter(|_| context.keyed && !context.pooled);
             (0..held.rows).for_each(|row| by_key.entry(keys.map(|keys| keys.symbol(row))).or_default().push(row));
@@ -66,26 +68,22 @@ impl Folds {
         learned: &mut Learned<L::Model>,
         meter: &mut Meter,
     ) -> Result<()> {
-        let (context, target) = (&course.context, &*course.targets(&held.columns)[0]);
-        let (unlabelled, mut shuffled): (Vec<_>, Vec<_>) = rows.into_iter().partition(|&row| target.is_missing(row));
+        let (context @ Context { protocol, .. }, targets) = (&course.context, course.targets(&held.columns));
+        let marks =
+            held.columns.get(context.inputs.len() + targets.len()).filter(|_| protocol.train == Some(Train::Marked));
+        let trains = |&(row, seen): &(usize, u64)| protocol.roles(seen, &mut 0, marks.map(|marks| &**marks), row).0;
+        let rows = rows.into_iter().zip(0..).filter(trains).map(|pair| pair.0);
+        let (unlabelled, mut shuffled): (Vec<_>, Vec<_>) = rows.partition(|&row| targets[0].is_missing(row));
         // All nodes get the same folds, so that their scores compare and their copies can be averaged.
-        let (count, folds) = (shuffled.len(), context.protocol.folds.unwrap_or(1));
+        let count = shuffled.len();
         Random::new(derive(context.shared_seed, "folds")).choose(&mut shuffled, count);
-        let mut ranked: Vec<usize> = (0..count).collect();
-        ranked.sort_by(|&a, &b| match target {
-            Column::Numbers(values) => values[shuffled[a]].total_cmp(&values[shuffled[b]]),
-            _ => target.symbols()[shuffled[a]].cmp(&target.symbols()[shuffled[b]]),
-        });
-        let mut dealt = vec![0; count];
-        ranked.into_iter().enumerate().for_each(|(rank, place)| dealt[place] = rank % folds);
+        let (dealt, folds) = deal(&targets[0], &shuffled, protocol);
         let trial = |fold: usize| {
-            let part = |tested| {
-                shuffled.iter().zip(&dealt).filter(|pair| (*pair.1 == fold) == tested).map(|pair| *pair.0).collect()
-            };
+            let part = |tested| dealt.iter().filter(|pair| (pair.1 == fold) == tested).map(|pair| pair.0).collect();
             Trial { fold: fold as f64, learned: learned.clone(), rows: [part(false), part(true)] }
         };
-        let mut trials: Vec<_> = (0..folds.min(count)).map(trial).collect();
-        if context.saved || !unlabelled.is_empty() {
+        let mut trials: Vec<_> = (0..folds.min(dealt.len())).map(trial).collect();
+        if (context.saved || !unlabelled.is_empty()) && !protocol.split.leaves_rows_out() {
             trials.push(Trial { fold: f64::NAN, learned: learned.clone(), rows: [shuffled, unlabelled] });
         }
         for result in spread(context.threads, trials, |trial| trial.run(course, held)) {
@@ -96,6 +94,32 @@ impl Folds {
             meter.batch(work);
         }
         Ok(())
+    }
+}
+
+/// Each row that takes part with its fold, and how many of the folds are predicted.
+fn deal(target: &Column, rows: &[usize], protocol: &Protocol) -> (Vec<(usize, usize)>, usize) {
+    // Rows are dealt out in the order of their targets, which gives each fold its share of each class.
+    let by_rank = |rows: &[usize], fold: &dyn Fn(usize) -> usize| {
+        let (mut ranked, mut dealt) = (Vec::from_iter(0..rows.len()), vec![(0, 0); rows.len()]);
+        ranked.sort_by(|&a, &b| match target {
+            Column::Numbers(values) => values[rows[a]].total_cmp(&values[rows[b]]),
+            _ => target.symbols()[rows[a]].cmp(&target.symbols()[rows[b]]),
+        });
+        ranked.into_iter().enumerate().for_each(|(rank, place)| dealt[place] = (rows[place], fold(rank)));
+        dealt
+    };
+    let folds = protocol.folds.unwrap_or(1);
+    match protocol.split {
+        Split::Stratified(share) => {
+            let taken = |rank: usize| (rank as f64 * share).round();
+            (by_rank(rows, &|rank| usize::from(taken(rank + 1) == taken(rank))), 1)
+        }
+        Split::Inner { outer, folds: inner } => {
+            let others = by_rank(rows, &|rank| rank % folds).into_iter().filter(|pair| pair.1 != outer);
+            (by_rank(&others.map(|pair| pair.0).collect::<Vec<_>>(), &|rank| rank % inner), inner)
+        }
+        _ => (by_rank(rows, &|rank| rank % folds), folds),
     }
 }
 

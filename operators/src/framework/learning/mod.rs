@@ -16,5 +16,5 @@ pub use ids::MatchIds;
 pub(super) use ids::Unlabelled;
 pub use latest::Latest;
 pub use lead::Lead;
-pub use protocol::{Change, Prediction, Protocol, Train};
+pub use protocol::{Change, Prediction, Protocol, Split, Train};
 pub(super) use supervised::Supervised;

@@ -2,6 +2,7 @@
 
 use crate::{Column, Field, Listing, Origin, Type};
 use serde::{Deserialize, Serialize};
+use std::ops::Range;
 
 /// The common keys of a learner, or of another node that is scored.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -26,6 +27,37 @@ pub struct Protocol {
     pub interval: Option<f64>,
     /// Whether a column of times arrives, after the targets and the column of [`Train::Marked`].
     pub timed: bool,
+    /// The part of the rows to which a sweep confines this run.
+    #[serde(skip)]
+    pub split: Split,
+}
+
+/// How a run keeps away from the test rows, so that a setting can be chosen by its score.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum Split {
+    /// It does not.
+    #[default]
+    Whole,
+    /// Only these rows of the stream are scored.
+    Span(Range<u64>),
+    /// Of each key's training rows, so many are learned and the rest are scored.
+    Training(u64),
+    /// This share of each class of the training rows is scored, and the rest is learned.
+    Stratified(f64),
+    /// Cross-validation within the rows that a fold is learned from.
+    Inner {
+        /// The fold that is left out altogether.
+        outer: usize,
+        /// How many folds the others are dealt into.
+        folds: usize,
+    },
+}
+
+impl Split {
+    /// Whether only the rows of a fold are predicted.
+    pub(in crate::framework) fn leaves_rows_out(&self) -> bool {
+        matches!(self, Self::Stratified(_) | Self::Inner { .. })
+    }
 }
 
 /// How a difference is learned.
@@ -67,8 +99,8 @@ pub struct Prediction {
 
 impl Default for Protocol {
     fn default() -> Self {
-        let (listed, known, change, delay, warmup, train, folds, interval, timed) = Default::default();
-        Self { horizons: vec![0], listed, known, change, delay, warmup, train, folds, interval, timed }
+        let (listed, known, change, delay, warmup, train, folds, interval, timed, split) = Default::default();
+        Self { horizons: vec![0], listed, known, change, delay, warmup, train, folds, interval, timed, split }
     }
 }
 
@@ -93,15 +125,26 @@ impl Protocol {
         waiting.checked_sub(self.delay + horizon + usize::from(!self.releases_first()))
     }
 
-    /// Whether a row is learned from, and whether it is scored. `seen` counts its key's earlier rows.
+    /// Whether a row is learned from, and whether it is scored. `seen` counts its key's earlier rows, and `training`
+    /// those of them that are training rows.
     #[inline]
-    pub(in crate::framework) fn roles(&self, seen: u64, marks: Option<&Column>, row: usize) -> (bool, bool) {
+    pub(in crate::framework) fn roles(
+        &self,
+        seen: u64,
+        training: &mut u64,
+        marks: Option<&Column>,
+        row: usize,
+    ) -> (bool, bool) {
         let trains = match (self.train, marks) {
             (Some(Train::First(rows)), _) => seen < rows,
             (_, Some(marks)) => marks.numbers()[row].abs() > 0.0,
             _ => return (true, true),
         };
-        (trains, !trains)
+        *training += u64::from(trains);
+        match self.split {
+            Split::Training(learned) => (trains && *training <= learned, trains && *training > learned),
+            _ => (trains, !trains),
+        }
     }
 
     /// What ends the names for a horizon.

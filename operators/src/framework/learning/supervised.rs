@@ -74,6 +74,9 @@ impl<L: Learner> Node for Supervised<L> {
                         Some(number) => turn.label_row(learned, track, row, number)?,
                         None => turn.row(learned, track, row)?,
                     }
+                    if course.learner.has_alarm(&mut turn.desk.scratch) {
+                        meter.alarm(row);
+                    }
                     meter.row(std::mem::take(&mut turn.desk.work));
                 }
             }

@@ -25,6 +25,18 @@ impl Auc {
         self.counts.entry(rank).or_default()[usize::from(is_first)] += 1;
     }
 
+    /// The rates of false and of true positives as the threshold falls, in up to about 200 points.
+    pub(super) fn curve(&self) -> Vec<[f64; 2]> {
+        let totals = [0, 1].map(|class| self.counts.values().map(|counts| counts[class]).sum::<u64>());
+        let (mut passed, mut points) = ([0; 2], vec![[0.0; 2]]);
+        for counts in self.counts.values().rev() {
+            passed = [0, 1].map(|class| passed[class] + counts[class]);
+            points.push([0, 1].map(|class| passed[class] as f64 / totals[class] as f64));
+        }
+        points.dedup_by_key(|[false_rate, true_rate]| (100.0 * (*false_rate + *true_rate)) as u32);
+        if totals.contains(&0) { Vec::new() } else { points }
+    }
+
     /// The chance that a row of the first class has a larger margin than one of the second.
     pub(super) fn value(&self) -> Option<f64> {
         let (mut seconds, mut firsts, mut wins) = (0.0, 0.0, 0.0);

@@ -3,10 +3,13 @@
 use super::auc::Auc;
 use super::curve::Curve;
 use super::tally::{self, Outcome, Tally};
-use super::{Confusion, Metrics, Score, Scoring, Standing};
-use crate::Symbol;
+use super::{Confusion, Metrics, Score, Scoring, Standing, Trace, TracePoint};
+use crate::{MISSING_TIME, Symbol};
 use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize};
+
+/// The latest predictions of a number that are kept to be drawn.
+const TRACE: usize = 256;
 
 /// What was said of a row before its label was known.
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -18,6 +21,17 @@ pub(super) struct Guess {
     /// The intervals of the prediction and round the last label.
     pub(super) intervals: [[f64; 2]; 2],
     pub(super) scored: bool,
+    /// The row of the stream that it is for, and that row's time if there is one.
+    pub(super) row: u64,
+    pub(super) time: i64,
+}
+
+impl Guess {
+    #[inline]
+    pub(super) fn point(&self, truth: f64) -> TracePoint {
+        let at = if self.time == MISSING_TIME { self.row as f64 } else { self.time as f64 };
+        TracePoint { at, truth, prediction: self.values[0], interval: self.intervals[0] }
+    }
 }
 
 /// How intervals have done: their count, their hits, and the sum of Winkler's interval score.
@@ -47,6 +61,8 @@ pub(super) struct Ledger {
     window: Vec<Outcome>,
     next: usize,
     curve: Curve,
+    /// A ring.
+    trace: Vec<TracePoint>,
     auc: Auc,
     coverages: [Coverage; 2],
     /// The first three distinct labels.
@@ -70,8 +86,20 @@ fn standing(scoring: &Scoring, [model, last, usual]: &[Tally; 3]) -> Standing {
 
 impl Ledger {
     pub(super) fn new(scoring: &Scoring) -> Self {
-        let (classes, skipped, window, next, curve, auc, coverages, distinct, folds) = Default::default();
-        Self { classes, skipped, tallies: tallies(scoring), window, next, curve, auc, coverages, distinct, folds }
+        let (classes, skipped, window, next, curve, trace, auc, coverages, distinct, folds) = Default::default();
+        Self {
+            classes,
+            skipped,
+            tallies: tallies(scoring),
+            window,
+            next,
+            curve,
+            trace,
+            auc,
+            coverages,
+            distinct,
+            folds,
+        }
     }
 
     pub(super) fn count(&self) -> u64 {
@@ -81,8 +109,15 @@ impl Ledger {
     #[inline]
     pub(super) fn add(&mut self, scoring: &Scoring, label: f64, guess: &Guess) {
         let outcome = Outcome(label, guess.values);
+        if !scoring.classes && scoring.due.is_none_or(|_| guess.time != MISSING_TIME) {
+            let (place, point) = (self.count() as usize % TRACE, guess.point(label));
+            match self.trace.get_mut(place) {
+                Some(oldest) => *oldest = point,
+                None => self.trace.push(point),
+            }
+        }
         tally::add(&mut self.tallies, outcome, scoring.tolerance);
-        self.curve.add(&self.tallies);
+        self.curve.add(&self.tallies, guess.row);
         match self.window.get_mut(self.next) {
             Some(oldest) => *oldest = outcome,
             None => self.window.push(outcome),
@@ -141,7 +176,9 @@ impl Ledger {
             overall.baselines[0] = over_folds(folds.iter().map(|fold| &fold.baselines[0]));
             window = overall.clone();
         }
-        let classes = self.classes.iter().cloned().collect();
+        let (classes, mut points) = (self.classes.iter().cloned().collect(), self.trace.clone());
+        points.sort_by(|a, b| a.at.total_cmp(&b.at));
+        let in_order = folds.is_empty() && !scoring.context.keyed;
         Score {
             overall,
             skipped: self.skipped,
@@ -151,6 +188,8 @@ impl Ledger {
             folds: folds.into_iter().map(|fold| fold.metrics).collect(),
             keys: IndexMap::new(),
             forecasts: Vec::new(),
+            trace: Trace { points, ahead: None, timed: scoring.due.is_some(), in_order },
+            roc: if self.classes.len() == 2 { self.auc.curve() } else { Vec::new() },
             probable_class: !scoring.classes && self.distinct.len() == 2,
         }
     }

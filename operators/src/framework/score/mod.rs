@@ -11,7 +11,7 @@ pub use scorer::{Scorer, Scoring};
 
 use super::{Symbol, SymbolText};
 use indexmap::IndexMap;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// Measures by name, such as `mae`.
 pub type Metrics = IndexMap<String, f64>;
@@ -53,9 +53,41 @@ pub struct Score {
     /// With a horizon, what was predicted in each key's last row that had a label.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub forecasts: Vec<Forecast>,
+    /// For a number, the latest predictions.
+    #[serde(skip)]
+    pub trace: Trace,
+    /// For two classes, the rates of false and of true positives, with the first class as the positive one.
+    #[serde(skip)]
+    pub roc: Vec<[f64; 2]>,
     /// Whether a number target only ever had two values.
     #[serde(skip)]
     pub probable_class: bool,
+}
+
+/// The latest predictions of a number, beside the truth.
+#[derive(Clone, Debug)]
+pub struct Trace {
+    /// The oldest first.
+    pub points: Vec<TracePoint>,
+    /// The forecast beyond the last row, which has no truth yet.
+    pub ahead: Option<TracePoint>,
+    /// Whether the points are at times, and not at rows.
+    pub timed: bool,
+    /// Whether the points are one series, and not those of several keys or folds.
+    pub in_order: bool,
+}
+
+/// One prediction of a number.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct TracePoint {
+    /// The row that it is for, or that row's time in microseconds.
+    pub at: f64,
+    /// The label.
+    pub truth: f64,
+    /// What was predicted.
+    pub prediction: f64,
+    /// The lower and the upper end of its interval, or NaN.
+    pub interval: [f64; 2],
 }
 
 /// How often each class was taken for each.

@@ -69,6 +69,7 @@ impl Usual {
 #[derive(Clone, Serialize, Deserialize)]
 struct Track {
     rows: u64,
+    training: u64,
     last: f64,
     usual: Usual,
     round_last: Interval,
@@ -77,21 +78,14 @@ struct Track {
     delayed: VecDeque<(f64, bool)>,
     /// The rows scored, and the total errors of the prediction and of the last label.
     totals: [f64; 3],
-    /// The guess of the latest row with a label, and the row or time that it is for.
-    forecast: Option<(Guess, Due)>,
-}
-
-#[derive(Clone, Copy, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Due {
-    Row(u64),
-    Time(i64),
+    /// The guess of the latest row with a label, and the row of this key that it is for.
+    forecast: Option<(Guess, u64)>,
 }
 
 impl Track {
     fn new(classes: bool) -> Self {
         let (usual, (rows, round_last, waiting, delayed, totals, forecast)) = (Usual::new(classes), Default::default());
-        Self { rows, last: usual.value, usual, round_last, waiting, delayed, totals, forecast }
+        Self { rows, training: 0, last: usual.value, usual, round_last, waiting, delayed, totals, forecast }
     }
 
     fn touch(&self) -> f32 {
@@ -167,6 +161,7 @@ impl Node for Scorer {
         let (context @ Context { protocol, .. }, column) = (&scoring.context, |place: usize| &*input.columns[place]);
         let (marks, waits, releases_first) =
             (scoring.marks.map(column), protocol.longest_wait() > 0, protocol.releases_first());
+        let span = if let Split::Span(span) = &protocol.split { span.clone() } else { 0..u64::MAX };
         let runs = runs(input, context, true);
         for (index, run) in runs.iter().enumerate() {
             if index.is_multiple_of(GROUP) {
@@ -187,7 +182,7 @@ impl Node for Scorer {
                     track.settle(scoring, ledger, guess.as_ref(), (label, trains == Some(true)));
                     continue;
                 }
-                let (trains, scored) = protocol.roles(track.rows, marks, row);
+                let (trains, scored) = protocol.roles(track.rows, &mut track.training, marks, row);
                 if !scored && track.rows > 0 && scoring.marks.is_some() {
                     *early = ledger.count() + ledger.skipped;
                 }
@@ -197,9 +192,19 @@ impl Node for Scorer {
                 if waits && releases_first {
                     track.release(scoring, ledger);
                 }
-                let (values, scored) =
-                    ([value, track.last, track.usual.value], scored && track.rows >= protocol.warmup);
-                let mut guess = Guess { values, margin: f32::NAN, intervals: [[f64::NAN; 2]; 2], scored };
+                let (number, fold) = (*rows + row as u64, scoring.fold.map(|fold| column(fold).numbers()[row]));
+                let scored = match protocol.split.leaves_rows_out() {
+                    true => fold.is_some_and(|fold| !fold.is_nan()),
+                    false => scored && track.rows >= protocol.warmup && span.contains(&number),
+                };
+                let mut guess = Guess {
+                    values: [value, track.last, track.usual.value],
+                    margin: f32::NAN,
+                    intervals: [[f64::NAN; 2]; 2],
+                    scored,
+                    row: number + scoring.horizon as u64,
+                    time: scoring.due.map_or(MISSING_TIME, |due| column(due).times()[row]),
+                };
                 if let Some(scores) = scoring.class_scores.filter(|_| (1..=2).contains(&ledger.classes.len())) {
                     guess.margin = Auc::margin(column(scores).class_scores().row(row), &ledger.classes[0]);
                 }
@@ -208,9 +213,7 @@ impl Node for Scorer {
                     guess.intervals = [[lower, lower + 1].map(|end| column(end).numbers()[row]), round_last];
                 }
                 if scoring.horizon > 0 && !label.is_nan() {
-                    let row_ahead = Due::Row(track.rows + scoring.horizon as u64);
-                    track.forecast =
-                        Some((guess, scoring.due.map_or(row_ahead, |due| Due::Time(column(due).times()[row]))));
+                    track.forecast = Some((guess, track.rows + scoring.horizon as u64));
                 }
                 track.rows += 1;
                 if waits {
@@ -219,10 +222,9 @@ impl Node for Scorer {
                         track.release(scoring, ledger);
                     }
                 } else if let Some(within) = context.label_rows.filter(|_| label.is_nan()) {
-                    unlabelled.add(*rows + row as u64, within, (guess, trains));
+                    unlabelled.add(number, within, (guess, trains));
                 } else {
                     track.settle(scoring, ledger, Some(&guess), (label, trains));
-                    let fold = scoring.fold.map(|fold| column(fold).numbers()[row]);
                     if let Some(fold) =
                         fold.filter(|fold| !(fold + label).is_nan() && (scoring.classes || !value.is_nan()))
                     {
@@ -259,17 +261,15 @@ impl Stateful for Scorer {
                 .extend((count > 0.0).then(|| {
                     (key.clone(), KeyScore { count: count as u64, error: error / count, last: last / count })
                 }));
-            let Some((Guess { values: [value, ..], intervals: [ends, _], .. }, due)) =
+            let Some((guess @ Guess { values: [value, ..], intervals: [ends, _], time, .. }, row)) =
                 track.forecast.filter(|own| !own.0.values[0].is_nan())
             else {
                 continue;
             };
+            score.trace.ahead = Some(guess.point(f64::NAN)).filter(|_| score.trace.in_order && !classes);
             score.forecasts.push(Forecast {
                 key: key.clone(),
-                due: match due {
-                    Due::Row(row) => row.to_string().into(),
-                    Due::Time(time) => Column::Times(vec![time]).symbol(0),
-                },
+                due: self.scoring.due.map_or(row.to_string().into(), |_| Column::Times(vec![time]).symbol(0)),
                 prediction: if classes {
                     SymbolText::Text(ledger.classes[value as usize].to_string())
                 } else {

@@ -72,6 +72,11 @@ impl Tally {
         self.count
     }
 
+    /// The wrong guesses, and their absolute error.
+    pub(super) fn errors_and_loss(&self) -> [f64; 2] {
+        [self.errors as f64, self.loss]
+    }
+
     /// The sum behind the learning curve: of absolute errors, or of wrong classes.
     pub(super) fn total_error(&self) -> f64 {
         if self.confusion.is_some() { self.errors as f64 } else { self.absolute }
