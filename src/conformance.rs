@@ -80,7 +80,9 @@ impl Subject {
         for stop in [0, 1, expected.len() as u64 / 2].into_iter().filter(|_| !self.is_sink) {
             let mut first = pipeline().start()?;
             let before = lines(&first.advance(stop)?);
-            let after = lines(&pipeline().start()?.restore(first.checkpoint()?)?.finish()?.collected);
+            let mut second = pipeline().start()?;
+            second.restore(first.checkpoint()?)?;
+            let after = lines(&second.finish()?.collected);
             require(
                 [before, after].concat() == lines(&pipeline().run()?.collected),
                 &format!("a checkpoint after {stop} rows changes the output"),

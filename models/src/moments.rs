@@ -24,6 +24,13 @@ impl Moments {
         self.squares += deviation * (value - self.mean);
     }
 
+    /// Takes in further values, of which there is at least one.
+    pub(crate) fn merge(&mut self, other: Self) {
+        let (deviation, share) = (other.mean - self.mean, other.count / (self.count + other.count));
+        self.squares += other.squares + deviation * deviation * self.count * share;
+        (self.count, self.mean) = (self.count + other.count, self.mean + deviation * share);
+    }
+
     /// Lets the values so far count as no more than `count`.
     #[inline]
     pub fn fade(&mut self, count: f64) {

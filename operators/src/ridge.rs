@@ -118,6 +118,17 @@ impl Learner for Ridge {
         model.refit(&self.settings, true, scratch);
     }
 
+    fn merge(
+        &self,
+        model: &mut linear::Ridge,
+        other: linear::Ridge,
+        renaming: &Renaming,
+        scratch: &mut linear::Scratch,
+    ) -> Result<()> {
+        model.merge(other, renaming, scratch);
+        Ok(())
+    }
+
     fn facts(&self, model: &linear::Ridge) -> Vec<(&'static str, f64)> {
         ["=lambda", "=second_lambda", "=third_lambda"].into_iter().zip(model.lambdas(0).iter().copied()).collect()
     }

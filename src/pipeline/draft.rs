@@ -3,6 +3,7 @@
 use super::common::Common;
 use super::problem::{Findings, Problem, Span};
 use super::value::{Table, Text};
+use crate::runtime::given::Given;
 use crate::store::{Model, Stored};
 use resflow_operators::{Configured, Entry, Field, Place};
 use serde_json::{Map, Value as Json};
@@ -79,8 +80,8 @@ pub(crate) enum Body {
         entry: Entry,
         configured: Box<dyn Configured>,
     },
-    /// A source that the caller pushes rows into.
-    Fed(Vec<Field>),
+    /// A source whose rows the caller has given, or will push.
+    Fed(Vec<Field>, Option<Arc<Given>>),
     /// Averages the copies that are its inputs.
     Ensemble,
     /// Keeps columns for the caller.
@@ -145,7 +146,7 @@ impl Draft {
     pub(crate) fn is_source(&self) -> bool {
         match &self.body {
             Body::Operator { entry, .. } => entry.role == resflow_operators::Role::Source,
-            Body::Fed(_) => true,
+            Body::Fed(..) => true,
             Body::Collector | Body::Ensemble => false,
             Body::Broken => self.inputs.is_empty(),
         }

@@ -49,6 +49,13 @@ impl<'a> Expansion<'a> {
     pub(crate) fn document(&mut self) -> Option<Document> {
         let (pipeline, whole) = (self.pipeline, self.findings.add_file(self.pipeline.file.clone()));
         let mut document = Document::parse(&whole, &mut self.findings)?;
+        for (name, ..) in &pipeline.fed {
+            let span = self.findings.add_file(File::typed("the caller's rows", name));
+            document
+                .nodes
+                .entry(name.clone())
+                .or_insert((span.clone(), Value { data: Data::Table(Table::new()), span }));
+        }
         for assignment in &pipeline.overrides {
             let span = self.findings.add_file(File::typed("--set", assignment));
             self.findings.ok(document.set(&span, assignment));
@@ -66,14 +73,18 @@ impl<'a> Expansion<'a> {
             let span = self.findings.add_file(File::typed("--load", &path.to_string_lossy()));
             scope.loaded = Some(self.findings.ok(loading::open(path, "", None, &span))?);
         }
-        for (name, fields) in &pipeline.fed {
-            let mut written = Written { span: self.findings.add_file(File::typed("feed", name)), table: Table::new() };
-            if let Some((_, Value { data: Data::Table(mut table), .. })) = document.nodes.shift_remove(name) {
+        for (name, fields, given) in &pipeline.fed {
+            let mut written = Written::default();
+            if let Some((span, Value { data: Data::Table(mut table), .. })) = document.nodes.shift_remove(name) {
+                written.span = span;
                 table.retain(|key, _| ["by", "expire", "max_keys", "id", "wait"].contains(&key.as_str()));
                 written.table = self.substituted(&table, &scope.params).0;
             }
             let common = self.common(&written, None).map(|checked| checked.0).unwrap_or_default();
-            self.add(Draft { common, ..Draft::new(name.clone(), written, Body::Fed(fields.clone()), &self.findings) });
+            self.add(Draft {
+                common,
+                ..Draft::new(name.clone(), written, Body::Fed(fields.clone(), given.clone()), &self.findings)
+            });
         }
         self.nodes(&document, &scope);
         if !pipeline.collected.is_empty() {

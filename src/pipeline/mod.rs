@@ -35,7 +35,8 @@ pub use plan::Plan;
 pub(crate) use plan::{ColumnId, Maker, PlannedNode, Rollout, Saving, reference};
 pub(crate) use wiring::find_field;
 
-use crate::{Error, Field, Registry, Result, Session, Summary};
+use crate::runtime::given::{self, Given};
+use crate::{Column, Error, Field, Registry, Result, Session, Summary};
 use problem::File;
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
@@ -50,7 +51,9 @@ pub struct Pipeline {
     registry: Registry,
     overrides: Vec<String>,
     seed: Option<u64>,
-    fed: Vec<(String, Vec<Field>)>,
+    /// Each with its rows, unless they are pushed.
+    fed: Vec<(String, Vec<Field>, Option<Arc<Given>>)>,
+    offline: bool,
     collected: Vec<String>,
     save: Option<PathBuf>,
     load: Option<PathBuf>,
@@ -112,6 +115,7 @@ impl Pipeline {
             overrides: Vec::new(),
             seed: None,
             fed: Vec::new(),
+            offline: false,
             collected: Vec::new(),
             save: None,
             load: None,
@@ -234,8 +238,23 @@ impl Pipeline {
 
     /// Makes `node` a source whose rows come from [`Session::push`], in place of what the file says of it.
     pub fn feed(mut self, node: &str, columns: impl IntoIterator<Item = Field>) -> Self {
-        self.fed.push((node.to_owned(), columns.into_iter().collect()));
+        self.fed.push((node.to_owned(), columns.into_iter().collect(), None));
         self
+    }
+
+    /// Says that pushed rows do not arrive in real time. Nodes then treat them as a file's, and may hold them back until
+    /// [`Session::flush`].
+    pub fn offline(self) -> Self {
+        Self { offline: true, ..self }
+    }
+
+    /// Makes `node` a source of these columns, in place of what the file says of it.
+    pub fn input(mut self, node: &str, columns: impl IntoIterator<Item = (Field, Column)>) -> Result<Self> {
+        let (fields, columns): (Vec<_>, Vec<_>) = columns.into_iter().unzip();
+        let rows = resflow_operators::Batch::new(columns);
+        given::check(node, &fields, &rows)?;
+        self.fed.push((node.to_owned(), fields, Some(Arc::new(Given::new(rows)))));
+        Ok(self)
     }
 
     /// Keeps the columns of a reference, for [`Session::push`] and [`Summary::collected`] to return.

@@ -5,6 +5,7 @@ use super::draft::Written;
 use super::lineage::Lineage;
 use super::problem::Findings;
 use crate::runtime::checkpoint::Folder;
+use crate::runtime::given::Given;
 use crate::store::{Model, Stored};
 use crate::{Error, ErrorKind, Result, Session};
 use resflow_operators::{Configured, Context, Field, KeyLimits, Listing, Node, Protocol, Role, Scoring, Shape};
@@ -25,7 +26,7 @@ pub(crate) enum Maker {
     Operator(Box<dyn Configured>),
     /// A hidden node, which has no weights to build.
     Ready(Box<dyn Node>),
-    Fed,
+    Fed(Option<Arc<Given>>),
     Collector,
 }
 
@@ -134,6 +135,35 @@ impl Plan {
     /// The pipeline file with all params and defaults filled in. It gives the same results from any folder.
     pub fn resolved(&self) -> &str {
         &self.resolved
+    }
+
+    /// Checks that separate runs, each on some of the keys, give what one run on all of them would, and that they would
+    /// not write over each other.
+    pub fn check_partitioned(&self) -> Result<()> {
+        let source_key = self.nodes.iter().find(|node| node.role == Role::Source).and_then(|node| node.escort.key);
+        let has_own_key = |node: &PlannedNode| {
+            node.escort.key.is_some_and(|key| Some(key) == source_key || self.nodes[key.node].shape.new_stream)
+        };
+        let is_shared = |node: &PlannedNode| match node.role {
+            Role::Sink => false,
+            _ => {
+                node.context.pooled
+                    || !has_own_key(node)
+                    || node.escort.limits.expire.is_some()
+                    || node.escort.label_rows.is_some()
+            }
+        };
+        match (self.nodes.iter().position(is_shared), self.outputs.first()) {
+            (Some(node), _) => {
+                let help = "partitions go neither with another `by`, nor with `expire` or `id`".to_owned();
+                Err(self
+                    .invalid(node, resflow_operators::Error::new("this depends on the rows of other keys").help(help)))
+            }
+            (_, Some((path, _))) => {
+                Err(Error::invalid(format!("each partition would write `{}`; collect the columns", path.display())))
+            }
+            _ => Ok(()),
+        }
     }
 
     pub(crate) fn field(&self, id: ColumnId) -> &Field {

@@ -224,7 +224,7 @@ impl Planner<'_> {
         let (kind, role, settings, shape, maker) = match std::mem::replace(&mut draft.body, Body::Broken) {
             Body::Broken | Body::Ensemble => return None,
             Body::Collector => ("collect", Role::Sink, Default::default(), Shape::default(), Maker::Collector),
-            Body::Fed(mut fields) => {
+            Body::Fed(mut fields, given) => {
                 // As with `read`, only a single column is the main one.
                 if fields.iter().filter(|field| field.listing == Listing::Main).count() > 1 {
                     fields
@@ -232,7 +232,8 @@ impl Planner<'_> {
                         .filter(|field| field.listing == Listing::Main)
                         .for_each(|field| field.listing = Listing::Listed);
                 }
-                ("feed", Role::Source, Default::default(), Shape { live: true, ..Shape::new(fields) }, Maker::Fed)
+                let live = given.is_none() && !self.graph.pipeline.offline;
+                ("feed", Role::Source, Default::default(), Shape { live, ..Shape::new(fields) }, Maker::Fed(given))
             }
             Body::Operator { entry, mut configured } => {
                 if let Some((_, stored)) = draft.stored() {
@@ -347,7 +348,14 @@ impl Planner<'_> {
         for id in self.nodes.iter().flat_map(|node| node.inputs.clone()).collect::<Vec<_>>() {
             self.nodes[id.node].context.used[id.column] = true;
         }
+        let is_sound = self.graph.findings.count() == 0;
         for (node, maker) in self.nodes.iter().zip(&mut self.makers) {
+            if matches!(maker, Maker::Fed(_)) && is_sound && !node.context.used.contains(&true) {
+                let help = "name the source that these rows replace".to_owned();
+                self.graph
+                    .findings
+                    .report(node.written.span.problem(format!("nothing reads `{}`", node.name)).help(help));
+            }
             if let Maker::Operator(configured) = maker {
                 self.graph
                     .findings

@@ -43,11 +43,8 @@ impl SweepSummary {
     /// The best settings, with a head.
     pub(super) fn ranking_cells(&self, most: usize) -> Vec<Vec<String>> {
         let names = self.varied();
-        let head = [String::new()]
-            .into_iter()
-            .chain(names.iter().map(|name| name.to_string()))
-            .chain(self.head())
-            .collect();
+        let head =
+            [String::new()].into_iter().chain(names.iter().map(|name| name.to_string())).chain(self.head()).collect();
         let rows = self.sound().take(most).zip(1..).map(|((setting, value), rank): (_, usize)| {
             [rank.to_string()]
                 .into_iter()
@@ -61,10 +58,7 @@ impl SweepSummary {
     /// The estimates, with a head; nothing without any.
     pub(super) fn estimate_cells(&self) -> Vec<Vec<String>> {
         let Some(first) = self.estimates.first() else { return Vec::new() };
-        let head = [String::new()]
-            .into_iter()
-            .chain(first.group.keys().cloned())
-            .chain(self.head());
+        let head = [String::new()].into_iter().chain(first.group.keys().cloned()).chain(self.head());
         let head = head.chain(first.ensemble.map(|_| "ensemble".to_owned())).chain(first.baselines.keys().cloned());
         let rows = self.estimates.iter().map(|own| {
             let others = first

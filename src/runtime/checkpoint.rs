@@ -137,16 +137,24 @@ impl Identities {
             .or_else(|| changed(true))
     }
 
-    /// Returns the rows that had been read.
-    pub(super) fn restore(&self, slots: &mut [Slot], stored: &Stored<Checkpoint>) -> Result<u64, String> {
+    /// The stored nodes in the order of the plan, if the pipeline is the same.
+    fn nodes<'a>(&self, stored: &'a Stored<Checkpoint>) -> Result<Vec<&'a NodeCheckpoint>, String> {
         self.change(&stored.manifest.nodes)
             .map_or(Ok(()), |change| Err(format!("the pipeline has changed: {change}")))?;
+        Ok(self.0.iter().filter_map(|own| stored.manifest.nodes.iter().find(|node| node.name == own.0)).collect())
+    }
+
+    pub(super) fn states<'a>(&self, stored: &'a Stored<Checkpoint>) -> Result<Vec<&'a [u8]>, String> {
+        Ok(self.nodes(stored)?.into_iter().map(|node| stored.blob(&node.state)).collect())
+    }
+
+    /// Returns the rows that had been read.
+    pub(super) fn restore(&self, slots: &mut [Slot], stored: &Stored<Checkpoint>) -> Result<u64, String> {
         // Sources come first, so a changed input is found before any output is cut back.
-        for (slot, (name, ..)) in slots.iter_mut().zip(&self.0) {
-            let node = stored.manifest.nodes.iter().find(|node| node.name == *name).ok_or("a node is missing")?;
+        for (slot, node) in slots.iter_mut().zip(self.nodes(stored)?) {
             let restored =
                 slot.stateful().map_or(Ok(()), |own| own.restore(Extent::Checkpoint, stored.blob(&node.state)));
-            restored.map_err(|error| format!("node `{name}`: {error}"))?;
+            restored.map_err(|error| format!("node `{}`: {error}", node.name))?;
             (slot.join.early, slot.held) = (node.early.clone(), node.held);
         }
         Ok(stored.manifest.rows)

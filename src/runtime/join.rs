@@ -53,7 +53,7 @@ impl Join {
             return (rows > 0).then(|| Batch { rows, columns: self.inputs.iter().map(column).collect() });
         }
         for (id, early) in self.inputs.iter().zip(&mut self.early).filter(|(id, _)| yielded[id.node].rows > 0) {
-            early.parts.push_back(column(id));
+            early.parts.push_back(column(id).kept());
             early.rows += yielded[id.node].rows;
         }
         let rows = self.early.iter().map(|early| early.rows).min().filter(|&rows| rows > 0)?;

@@ -5,6 +5,7 @@
 //! so however the graph branches there is one bounded channel between two threads, and no cycle of waiting.
 
 pub(crate) mod checkpoint;
+pub(crate) mod given;
 mod join;
 mod latency;
 mod models;

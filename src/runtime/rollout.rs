@@ -12,7 +12,7 @@ pub(super) fn run(plan: &Plan, slots: &mut [Slot]) -> Result<()> {
     let streams: indexmap::IndexSet<_> = plan.rollouts.iter().map(|rollout| rollout.into[0].node).collect();
     for slot in slots.iter_mut().filter(|_| !streams.is_empty()) {
         if let Work::Node(node) = &mut slot.work {
-            node.freeze();
+            node.freeze(true);
         }
     }
     for stream in streams {

@@ -1,6 +1,7 @@
 //! A pipeline that is built and ready for rows.
 
 use super::checkpoint::{Barrier, Identities};
+use super::given::{self, Replay};
 use super::latency::Transit;
 use super::stage::{self, Halt, Packet, Slot, Work, fault, guarded};
 use super::threads::{self, Driver};
@@ -8,9 +9,10 @@ use super::{models, rollout, schedule};
 use crate::pipeline::Maker;
 use crate::report::Outline;
 use crate::store::{self, Stored};
-use crate::{Column, Error, Latency, Plan, Result, Summary, Type};
+use crate::{Column, Error, Latency, Plan, Result, Summary};
 use indexmap::IndexMap;
-use resflow_operators::{Batch, Extent};
+use resflow_operators::{Batch, Built, Extent};
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 /// The columns that [`Pipeline::collect`](crate::Pipeline::collect) asked for, by name.
@@ -77,7 +79,8 @@ impl Session {
                         .into()
                 }
                 Maker::Ready(node) => Work::Node(node),
-                Maker::Fed => Work::Fed,
+                Maker::Fed(None) => Work::Fed,
+                Maker::Fed(Some(given)) => Built::Feed(Box::new(Replay { given, done: 0 })).into(),
                 Maker::Collector => Work::Collector(node.context.inputs.iter().map(|field| field.column(0)).collect()),
             };
             let mut slot = Slot::new(index, node, work, simulated);
@@ -118,7 +121,8 @@ impl Session {
 
     /// Passes rows through the pipeline on this thread, and returns the collected columns of those that are done.
     ///
-    /// The columns are those that [`Pipeline::feed`](crate::Pipeline::feed) declared for `node`, in that order.
+    /// The columns are those that [`Pipeline::feed`](crate::Pipeline::feed) declared for `node`, in that order. Once
+    /// the flag of [`Pipeline::stop_on`](crate::Pipeline::stop_on) is set, the remaining rows are left out.
     pub fn push(&mut self, node: &str, columns: impl IntoIterator<Item = Column>) -> Result<Rows> {
         let is_it = |slot: &&Slot| matches!(slot.work, Work::Fed) && self.plan.nodes[slot.index].name == node;
         let index = self
@@ -127,38 +131,62 @@ impl Session {
             .find(is_it)
             .ok_or_else(|| Error::invalid(format!("`{node}` was not declared with `feed`")))?
             .index;
-        let (batch, fields) = (Batch::new(columns), &self.plan.nodes[index].shape.outputs);
-        if batch.columns.len() != fields.len() {
-            return Err(Error::invalid(format!("`{node}` has {} columns, not {}", fields.len(), batch.columns.len())));
-        }
-        for (field, column) in fields.iter().zip(&batch.columns) {
-            let ragged =
-                matches!(&**column, Column::Vectors(vectors) if !vectors.values.len().is_multiple_of(field.width));
-            if column.layout() != (if field.kind == Type::Text { Type::Symbol } else { field.kind }, field.width) {
-                return Err(Error::invalid(format!("the column `{}` must be a {}", field.name, field.type_name())));
-            } else if column.len() != batch.rows || ragged {
-                return Err(Error::invalid(format!(
-                    "the column `{}` has {} whole rows, not {}",
-                    field.name,
-                    column.len(),
-                    batch.rows
-                )));
-            }
-        }
+        let batch = Batch::new(columns);
+        given::check(node, &self.plan.nodes[index].shape.outputs, &batch)?;
         self.stream(|session| {
-            let limit = schedule::batch_rows(&session.plan);
+            let limit = if batch.rows > 1 { schedule::batch_rows(&session.plan) } else { 1 };
             for start in (0..batch.rows).step_by(limit) {
+                if session.plan.stop.as_ref().is_some_and(|stop| stop.load(Ordering::Relaxed)) {
+                    break;
+                }
                 let (rows, mut packet) = (start..batch.rows.min(start + limit), Packet::new(session.slots.len()));
                 (packet.rows, packet.due) = (rows.len(), rows.end == batch.rows);
-                packet.yielded[index] = match rows.len() == batch.rows {
-                    true => batch.clone(),
-                    false => Batch::new(batch.columns.iter().map(|column| column.slice(rows.clone()))),
-                };
+                packet.yielded[index] = batch.view(rows);
                 stage::process(&mut session.slots, &mut packet)?;
                 session.transit.arrive(&packet);
+                session.rows += packet.rows as u64;
             }
-            session.rows += batch.rows as u64;
             Ok(session.take_collected())
+        })
+    }
+
+    /// Has the nodes give up the rows that they hold back, as they would at the end of the data.
+    pub fn flush(&mut self) -> Result<Rows> {
+        self.stream(|session| {
+            let Self { plan, slots, transit, .. } = session;
+            let arrive = &mut |packet| {
+                transit.arrive(&packet);
+                Ok(())
+            };
+            match stage::drain(slots, plan.nodes.len(), schedule::batch_rows(plan), arrive) {
+                Err(Halt::Failed(error)) => Err(error),
+                _ => Ok(session.take_collected()),
+            }
+        })
+    }
+
+    /// Stops all learning for the rows that follow, or with `false` lets it go on.
+    pub fn freeze(&mut self, frozen: bool) {
+        for slot in &mut self.slots {
+            if let Work::Node(node) = &mut slot.work {
+                node.freeze(frozen);
+            }
+        }
+    }
+
+    /// Takes in what the same pipeline has learned from other rows, from its [`Session::checkpoint`]. The only nodes
+    /// that may still be learning are `ridge`s. Scores are not merged.
+    pub fn merge(&mut self, checkpoint: Vec<u8>) -> Result<()> {
+        let refusal = |cause| Error::invalid(format!("cannot merge the checkpoint: {cause}"));
+        let stored = Stored::parse(checkpoint).map_err(refusal)?;
+        let states = self.identities.states(&stored).map_err(refusal)?;
+        self.stream(|session| {
+            for (slot, state) in session.slots.iter_mut().zip(states) {
+                if let Work::Node(node) = &mut slot.work {
+                    guarded(|| node.merge(state)).map_err(|error| fault(&slot.name, error))?;
+                }
+            }
+            Ok(())
         })
     }
 
@@ -200,11 +228,13 @@ impl Session {
         Ok(bytes)
     }
 
-    /// Takes over a checkpoint of the same pipeline, before any row is read.
-    pub fn restore(mut self, checkpoint: Vec<u8>) -> Result<Self> {
-        let rows = Stored::parse(checkpoint).and_then(|stored| self.identities.restore(&mut self.slots, &stored));
-        let rows = rows.map_err(|cause| Error::invalid(format!("cannot restore the checkpoint: {cause}")))?;
-        Ok(Self { rows, earlier_rows: rows, ..self })
+    /// Takes over a checkpoint of the same pipeline. Its own sources must not have been read yet.
+    pub fn restore(&mut self, checkpoint: Vec<u8>) -> Result<()> {
+        let refusal = |cause| Error::invalid(format!("cannot restore the checkpoint: {cause}"));
+        let stored = Stored::parse(checkpoint).map_err(refusal)?;
+        self.rows = self.stream(|session| session.identities.restore(&mut session.slots, &stored).map_err(refusal))?;
+        self.earlier_rows = self.rows;
+        Ok(())
     }
 
     /// Runs the sources to their end, makes the outputs final and saves the models.

@@ -26,8 +26,9 @@ pub(super) fn identities(plan: &Plan, last: usize) -> IndexMap<usize, Identity> 
         let stamp = |path: &std::path::Path| path.metadata().ok().map(|found| (found.len(), found.modified().ok()));
         let files: Vec<_> = shape.reads.iter().map(|path| (path.canonicalize().ok(), stamp(path))).collect();
         let model = node.stored.as_ref().map(|(model, place)| (model.checksum, place));
+        let given = if let Maker::Fed(Some(given)) = &plan.makers[index] { given.hash() } else { 0 };
         let context = Context { threads: 0, ..node.context.clone() };
-        let all = (kind, settings, context, &shape.outputs, scoring, inputs, files, model);
+        let all = (kind, settings, context, &shape.outputs, scoring, inputs, files, model, given);
         identities.insert(index, xxh3_64(format!("{all:?}").as_bytes()));
     }
     identities

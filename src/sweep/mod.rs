@@ -107,7 +107,10 @@ impl Sweep {
         let (score, protocol) = (plan.nodes[scorer].name.clone(), scoring.context.protocol);
         let metric = search.keys.metric.unwrap_or(if scoring.classes { Metric::Accuracy } else { Metric::Mae });
         // Other seeds must not move a file's rows between the validation and the test.
-        let is_generated = plan.nodes.iter().all(|node| node.role != Role::Source || node.shape.reads.is_empty());
+        let is_generated = plan
+            .nodes
+            .iter()
+            .all(|node| node.role != Role::Source || node.shape.reads.is_empty() && node.kind != "feed");
         let new_rows = is_generated && protocol.train.is_none() && protocol.folds.is_none();
         let selection = Selection::of(plan, scorer, &search.keys)?;
         let mut sweep = Self {

@@ -224,7 +224,7 @@ fn a_checkpoint_of_the_first_format_opens() {
         .collect("online.*")
         .collect("tree");
     let stored = std::fs::read(root("fixtures/stored/format-1.checkpoint")).unwrap();
-    let summary = pipeline.start().unwrap().restore(stored).unwrap().finish().unwrap();
+    let summary = restored(&pipeline, stored).finish().unwrap();
     assert_eq!((summary.earlier_rows, summary.rows), (57, 80));
     insta::assert_snapshot!(summary.collected.values().map(texts).collect::<Vec<_>>().join("\n"));
 }

@@ -221,10 +221,7 @@ fn all_common_keys_repeat_at_any_pace_and_across_a_checkpoint() {
         let results = [(1, 1, 0), (7, 2, 131), (1000, 8, 299)].map(|(batch, threads, stop)| {
             let pipeline = pipeline.clone().batch(batch).threads(threads);
             let mut first = pipeline.start().unwrap();
-            result(
-                first.advance(stop).unwrap(),
-                pipeline.start().unwrap().restore(first.checkpoint().unwrap()).unwrap().finish().unwrap(),
-            )
+            result(first.advance(stop).unwrap(), restored(&pipeline, first.checkpoint().unwrap()).finish().unwrap())
         });
         assert!(results[0] == results[1] && results[0] == results[2], "{keys}");
     }

@@ -94,7 +94,7 @@ fn a_checkpoint_keeps_the_rows_that_wait_for_another_branch() {
     let before = first.advance(100).unwrap()["gap"].len();
     let checkpoint = first.checkpoint().unwrap();
     assert_eq!(
-        pipeline.start().unwrap().restore(checkpoint.clone()).unwrap().finish().unwrap().collected["gap"].numbers(),
+        restored(&pipeline, checkpoint.clone()).finish().unwrap().collected["gap"].numbers(),
         vec![0.0; 1000 - before]
     );
     assert!(

@@ -130,3 +130,10 @@ pub fn learners() -> Vec<&'static str> {
         .map(|entry| entry.name)
         .collect()
 }
+
+#[track_caller]
+pub fn restored(pipeline: &Pipeline, checkpoint: Vec<u8>) -> resflow::Session {
+    let mut session = pipeline.start().unwrap();
+    session.restore(checkpoint).unwrap();
+    session
+}

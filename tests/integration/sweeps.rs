@@ -100,10 +100,13 @@ fn no_label_of_a_fold_changes_the_choice_for_it() {
     let (folder, ranks) = (Folder::with(&[]), noise(9, 60));
     let rank = |row: usize| ranks.iter().filter(|&&other| other < ranks[row]).count();
     let [before, after] = [0.0, 0.5].map(|shift| {
-        let label = |row: usize, _: &[f64]| (rank(row) as f64 + if rank(row) % 3 == 0 { shift } else { 0.0 }).to_string();
-        let (pipeline, out) = (on_table(&folder, &table(60, 1, label), "folds = 3").set_sweep("seeds", 1), format!("{shift}"));
+        let label =
+            |row: usize, _: &[f64]| (rank(row) as f64 + if rank(row) % 3 == 0 { shift } else { 0.0 }).to_string();
+        let (pipeline, out) =
+            (on_table(&folder, &table(60, 1, label), "folds = 3").set_sweep("seeds", 1), format!("{shift}"));
         Sweep::new(pipeline).unwrap().folder(folder.path(&out)).unwrap().run().unwrap();
-        serde_json::from_str::<serde_json::Value>(&folder.read(&format!("{out}/journal.jsonl"))).unwrap()[1]["values"].take()
+        serde_json::from_str::<serde_json::Value>(&folder.read(&format!("{out}/journal.jsonl"))).unwrap()[1]["values"]
+            .take()
     });
     // The score of all folds, and then the one that chooses for each.
     assert_eq!([0, 1, 2, 3].map(|run| before[run] == after[run]), [false, true, false, false]);

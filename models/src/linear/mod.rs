@@ -17,7 +17,7 @@ mod vectors;
 
 pub use ridge::{Ridge, RidgeSettings};
 pub use rls::{Rls, RlsSettings};
-pub use terms::Inputs;
+pub use terms::{Inputs, Renaming};
 
 /// One output of a linear model.
 pub struct Equation {

@@ -76,10 +76,21 @@ impl Scatter {
         self.add_outer_products(centred);
     }
 
-    /// Both must have the same shape.
-    pub(super) fn merge(&mut self, other: &Self) {
-        self.products.iter_mut().zip(&other.products).for_each(|(own, other)| *own += other);
-        let difference = self.shift(other.count, &other.means);
+    /// Takes in another's sums. `places` and `outputs` say where its terms and outputs are here, and `shifts` what to add
+    /// to each term.
+    pub(super) fn merge(&mut self, other: &Self, places: &[usize], shifts: &[f64], outputs: &[Option<usize>]) {
+        let (size, mut means) = (self.means.len(), shifts.to_vec());
+        means.resize(size, 0.0);
+        let outputs = outputs.iter().map(|output| output.map(|output| self.terms + output));
+        let all = places[..other.terms].iter().copied().map(Some).chain(outputs).take(other.means.len());
+        let pairs: Vec<_> = all.enumerate().filter_map(|(its, own)| Some((its, own?))).collect();
+        for (index, &(its, own)) in pairs.iter().enumerate() {
+            means[own] += other.means[its];
+            for &(its_row, own_row) in &pairs[index..] {
+                self.products[own.min(own_row) * size + own.max(own_row)] += other.products()[(its_row, its)];
+            }
+        }
+        let difference = self.shift(other.count, &means);
         self.add_outer_products(&difference);
     }
 

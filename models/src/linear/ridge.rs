@@ -4,7 +4,7 @@ use super::dual::Kernel;
 use super::primal::{Primal, Scatter};
 use super::problem::{Problem, best_of, most_probable};
 use super::rows::Rows;
-use super::terms::{Inputs, Terms};
+use super::terms::{Inputs, Renaming, Terms};
 use super::vectors::{WIDE, inner};
 use super::{Equation, Scratch};
 use crate::example::Task;
@@ -106,34 +106,22 @@ impl Ridge {
         }
     }
 
-    /// Takes in what a model with the same settings has gathered from other rows. Returns false, and changes nothing,
-    /// if the two have met their terms or classes in another order.
-    pub fn merge(&mut self, mut other: Self, scratch: &mut Scratch) -> bool {
-        let same_outputs = |(own, other): (&Group, &Group)| {
-            own.targets == other.targets && own.outputs.iter().zip(&other.outputs).all(|(a, b)| a.target == b.target)
-        };
-        let same_groups =
-            self.groups.len() == other.groups.len() && self.groups.iter().zip(&other.groups).all(same_outputs);
-        if !same_groups || !self.terms.agrees_with(&other.terms) {
-            return false;
-        }
-        let terms = self.terms.len().max(other.terms.len());
-        for (own, other) in self.groups.iter_mut().zip(&mut other.groups).filter(|pair| pair.1.learned > 0) {
-            for output in other.outputs.iter().skip(own.outputs.len()) {
-                own.add_output(output.target);
+    /// Takes in what a model with the same settings has gathered from other rows. The next fit is of all of them.
+    pub fn merge(&mut self, other: Self, renaming: &Renaming, scratch: &mut Scratch) {
+        let (places, terms) = (self.terms.merge(&other.terms, renaming), self.terms.len());
+        let shifts = self.terms.shifts(renaming);
+        for other in other.groups.iter().filter(|group| group.learned > 0) {
+            let is_its = |target: usize| other.targets.contains(&target);
+            for index in 0..self.groups.len() {
+                let own = &mut self.groups[index];
+                if own.targets.iter().any(|&target| is_its(target)) {
+                    let rest = own.targets.iter().any(|&target| !is_its(target)).then(|| own.split(is_its));
+                    own.merge(other, (&places, &shifts), renaming);
+                    own.sum_up_if_due(terms, scratch);
+                    self.groups.extend(rest);
+                }
             }
-            for group in [&mut *own, other] {
-                group.sum_up(terms, scratch);
-            }
-            own.scatter.reshape(terms, 0..own.outputs.len());
-            other.scatter.reshape(terms, 0..own.outputs.len());
-            own.scatter.merge(&other.scatter);
-            own.learned += other.learned;
         }
-        if other.terms.len() > self.terms.len() {
-            self.terms = other.terms;
-        }
-        true
     }
 
     fn fitted(&self) -> impl Iterator<Item = &Output> {
@@ -191,6 +179,29 @@ impl Group {
         let wanted = |output: &Output| settings.tasks[output.target].wanted(labels[output.target], output.class);
         self.rows.add(&scratch.terms, self.outputs.iter().map(wanted));
         self.learned += 1;
+        self.sum_up_if_due(terms, scratch);
+    }
+
+    /// `places` has the own term for each of the other's, and `shifts` what to add to each own term.
+    fn merge(&mut self, other: &Self, (places, shifts): (&[usize], &[f64]), renaming: &Renaming) {
+        let mut outputs = Vec::new();
+        for &Output { target, class, .. } in &other.outputs {
+            let class = renaming.classes[target].get(class).copied().unwrap_or(0);
+            let find = |own: &Self| own.outputs.iter().position(|own| (own.target, own.class) == (target, class));
+            while self.targets.contains(&target) && find(self).is_none() {
+                self.add_output(target);
+            }
+            outputs.push(find(self));
+        }
+        self.rows.merge(&other.rows, places, shifts, &outputs);
+        if !other.scatter.is_empty() {
+            self.scatter.reshape(shifts.len(), 0..self.outputs.len());
+            self.scatter.merge(&other.scatter, places, shifts, &outputs);
+        }
+        (self.learned, self.fitted, self.chosen) = (self.learned + other.learned, 0, 0);
+    }
+
+    fn sum_up_if_due(&mut self, terms: usize, scratch: &mut Scratch) {
         // While there are fewer distinct rows than terms, it is cheaper to keep them than their sums.
         if self.rows.len() >= if self.scatter.is_empty() { BLOCK.max(terms) } else { BLOCK } {
             self.sum_up(terms, scratch);

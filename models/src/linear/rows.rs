@@ -39,6 +39,26 @@ impl Rows {
     }
 
     pub(super) fn add(&mut self, terms: &[f64], wanted: impl Iterator<Item = f64>) {
+        let row = self.weigh(terms, 1.0);
+        self.wanted.iter_mut().zip(wanted).for_each(|(output, wanted)| output[row].add(wanted));
+    }
+
+    /// Takes in another's rows, as [`Scatter::merge`](super::primal::Scatter::merge) takes in sums.
+    pub(super) fn merge(&mut self, other: &Self, places: &[usize], shifts: &[f64], outputs: &[Option<usize>]) {
+        let sources: Vec<_> =
+            (0..self.wanted.len()).map(|own| outputs.iter().position(|&its| its == Some(own))).collect();
+        for (its, weight) in other.weights().enumerate() {
+            let mut terms = shifts.to_vec();
+            places.iter().zip(other.terms(its)).for_each(|(&place, term)| terms[place] += term);
+            let row = self.weigh(&terms, weight);
+            for (output, source) in self.wanted.iter_mut().zip(&sources) {
+                output[row].merge(source.map_or(Moments::of_zeros(weight), |source| other.wanted[source][its]));
+            }
+        }
+    }
+
+    /// Adds to the weight of the row with these terms, which may be new, and returns that row.
+    fn weigh(&mut self, terms: &[f64], weight: f64) -> usize {
         // Terms are added over time, so trailing zeros must not make a row look new.
         let terms = &terms[..terms.iter().rposition(|&term| term != 0.0).map_or(0, |last| last + 1)];
         let hash = xxhash_rust::xxh3::xxh3_128(bytemuck::cast_slice(terms));
@@ -49,8 +69,8 @@ impl Rows {
             self.wanted.iter_mut().for_each(|output| output.push(Moments::default()));
             Span { terms: self.terms.len() - terms.len()..self.terms.len(), weight: 0.0 }
         });
-        span.weight += 1.0;
-        self.wanted.iter_mut().zip(wanted).for_each(|(output, wanted)| output[row].add(wanted));
+        span.weight += weight;
+        row
     }
 
     /// Terms beyond the end are zero.

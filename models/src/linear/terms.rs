@@ -3,6 +3,7 @@
 use super::Scratch;
 use super::vectors::WIDE;
 use crate::example::{Features, NO_SYMBOL};
+use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
 /// One row for a linear model.
@@ -14,6 +15,19 @@ pub struct Inputs<'a> {
     pub numbers: &'a [f64],
     /// Tells it from every other row.
     pub number: u64,
+}
+
+/// How the numbers of a model that has seen other rows become a model's own.
+#[derive(Default)]
+pub struct Renaming {
+    /// What to add to each of the first values, which were measured from another origin.
+    pub shifts: Vec<f64>,
+    /// How many values a row has, with the padding.
+    pub values: u32,
+    /// The own id for each symbol id.
+    pub symbols: Vec<u32>,
+    /// For each target, the own number of each class.
+    pub classes: Vec<Vec<usize>>,
 }
 
 /// A value this many times larger than any before, and than 1, is taken for a fault unless it persists.
@@ -50,9 +64,35 @@ impl Terms {
         self.places.iter().map(|&place| starts.partition_point(|&start| start <= place as usize)).collect()
     }
 
-    /// Whether the shorter of the two has the other's first terms.
-    pub(super) fn agrees_with(&self, other: &Self) -> bool {
-        self.places.iter().zip(&other.places).all(|(own, other)| own == other)
+    /// Adds the terms of another model, and those that its shifts make differ from zero. Returns the own term for each of
+    /// the other's.
+    pub(super) fn merge(&mut self, other: &Self, renaming: &Renaming) -> Vec<usize> {
+        let own_place = |place: u32| {
+            place.checked_sub(renaming.values).map_or(place, |id| renaming.values + renaming.symbols[id as usize])
+        };
+        let (mut places, rows) =
+            (IndexSet::<u32>::from_iter(self.places.iter().copied()), (self.rows + other.rows).max(1.0));
+        let terms: Vec<_> = other.places.iter().map(|&place| places.insert_full(own_place(place)).0).collect();
+        places.extend(renaming.shifts.iter().zip(0..).filter(|pair| *pair.0 != 0.0).map(|pair| pair.1));
+        self.known = places.iter().map(|place| place + 1).fold(self.known, u32::max);
+        self.dormant = (0..self.known).filter(|place| !places.contains(place)).collect();
+        self.places = places.into_iter().collect();
+        self.in_order = self.places.iter().zip(0..).take_while(|(place, term)| **place == *term).count();
+        self.means.resize(self.places.len(), 0.0);
+        self.limits.resize(self.places.len(), WILD);
+        let mut means = self.shifts(renaming);
+        for (&term, (mean, limit)) in terms.iter().zip(other.means.iter().zip(&other.limits)) {
+            means[term] += mean;
+            self.limits[term] = self.limits[term].max(*limit).max(WILD * means[term].abs());
+        }
+        self.means.iter_mut().zip(means).for_each(|(own, its)| *own += (its - *own) * other.rows / rows);
+        self.rows += other.rows;
+        terms
+    }
+
+    /// What to add to each term of another model's rows.
+    pub(super) fn shifts(&self, renaming: &Renaming) -> Vec<f64> {
+        self.places.iter().map(|&place| renaming.shifts.get(place as usize).copied().unwrap_or(0.0)).collect()
     }
 
     /// Puts the row's terms in `scratch.terms`, padded with zeros.

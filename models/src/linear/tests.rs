@@ -65,7 +65,8 @@ fn ridge_solves_the_normal_equations_in_either_form_and_merged() {
         let repeated: Vec<_> = examples[10..20].iter().map(|(x, [a, b])| (x.clone(), [a + 1.0, b - 2.0])).collect();
         examples.extend(repeated);
         let mut merged = gathered(&settings, &examples[..rows / 2]);
-        assert!(merged.merge(gathered(&settings, &examples[rows / 2..]), &mut Scratch::default()));
+        let same = Renaming { values: u32::MAX, classes: vec![Vec::new(); 2], ..Renaming::default() };
+        merged.merge(gathered(&settings, &examples[rows / 2..]), &same, &mut Scratch::default());
         for model in [gathered(&settings, &examples), merged] {
             for (target, found) in fitted(model, &settings, &at).0.into_iter().enumerate() {
                 let expected = reference(&examples, target, [0.5, 1.0], &at);

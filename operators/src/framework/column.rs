@@ -5,6 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::fmt::{self, Write};
 use std::ops::Range;
+use std::sync::Arc;
 
 /// A category or a text. Up to 23 bytes are held inline, so symbols need neither allocation nor a shared dictionary.
 /// The empty string is a missing value.
@@ -220,6 +221,18 @@ impl Column {
         let mut part = Self::new(kind, width, rows.len());
         part.extend_from(self, rows);
         part
+    }
+
+    /// Some rows to be read now. Unlike [`Column::slice`], it leaves borrowed values where they are.
+    pub fn view(&self, rows: Range<usize>) -> Self {
+        let borrowed = if let Self::Vectors(vectors) = self { vectors.view(&rows) } else { None };
+        borrowed.map_or_else(|| self.slice(rows), Self::Vectors)
+    }
+
+    /// The same column, safe to keep: borrowed values are copied, for their owner may change them.
+    pub fn kept(self: &Arc<Self>) -> Arc<Self> {
+        let is_borrowed = matches!(&**self, Self::Vectors(vectors) if vectors.is_borrowed());
+        if is_borrowed { Arc::new(self.slice(0..self.len())) } else { self.clone() }
     }
 
     /// A copy of the given rows, in that order.

@@ -3,7 +3,7 @@
 use super::{Column, Error, Field, Result, Symbol, Type};
 use indexmap::{IndexMap, IndexSet};
 use resflow_models::example::{Features, LARGEST_VALUE, NO_SYMBOL, Task, padded};
-use resflow_models::linear::Equation;
+use resflow_models::linear::{Equation, Renaming};
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 
@@ -239,6 +239,32 @@ impl Encoder {
             *limit = 1e6 * size.max(1.0);
         }
         label
+    }
+
+    /// Adds the symbols and classes of another, and says how that one's numbers become its own.
+    pub(super) fn merge(&mut self, layout: &Layout, other: &Self) -> Result<Renaming> {
+        if self.unsettled.iter().all(|&left| left == Self::SETTLING) && !self.unsettled.is_empty() {
+            self.origins.clone_from(&other.origins);
+        }
+        // Rows that were measured from an origin fix it.
+        self.unsettled.clear();
+        let mut symbols = vec![0; other.symbols.iter().map(IndexMap::len).sum()];
+        for (column, ids) in other.symbols.iter().enumerate() {
+            for (symbol, &id) in ids {
+                let next = self.symbols.iter().map(IndexMap::len).sum::<usize>() as u32;
+                symbols[id as usize] = *self.symbols[column].entry(symbol.clone()).or_insert(next);
+            }
+        }
+        self.label_limits.iter_mut().zip(&other.label_limits).for_each(|(own, other)| *own = own.max(*other));
+        let numbers = |(own, other): (&mut IndexSet<_, _>, &IndexSet<_, _>)| {
+            other.iter().map(|class| class_number(own, class).map(|number| number as usize)).collect()
+        };
+        Ok(Renaming {
+            shifts: other.origins.iter().zip(&self.origins).map(|(other, own)| other - own).collect(),
+            values: padded(layout.values) as u32,
+            symbols,
+            classes: self.classes.iter_mut().zip(&other.classes).map(numbers).collect::<Result<_>>()?,
+        })
     }
 
     pub(super) fn touch(&self) -> f32 {

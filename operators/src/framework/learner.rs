@@ -1,6 +1,6 @@
 //! The trait for learners.
 
-use super::{Config, Encoder, Layout, Result, Row, Shape, State};
+use super::{Config, Encoder, Layout, Renaming, Result, Row, Shape, State};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -72,6 +72,17 @@ pub trait Learner: Serialize + DeserializeOwned + Send + Sync + 'static {
 
     /// Training is over for now: a hold-out or a fold is about to be predicted, or the model to be saved.
     fn settle(&self, _model: &mut Self::Model, _scratch: &mut Self::Scratch) {}
+
+    /// Takes in a model of other rows, if the order of the rows means nothing to it.
+    fn merge(
+        &self,
+        _model: &mut Self::Model,
+        _other: Self::Model,
+        _renaming: &Renaming,
+        _scratch: &mut Self::Scratch,
+    ) -> Result<()> {
+        Err(super::node::unmergeable())
+    }
 
     /// As [`Operator::touch`](super::Operator::touch).
     fn touch(&self, _model: &Self::Model) -> f32 {

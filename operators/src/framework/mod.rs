@@ -37,6 +37,7 @@ pub use operator::{Operator, Scratch, State, Step};
 pub use output::{Output, OutputPosition};
 pub use parallel::spread;
 pub use registry::{Configured, Entry, Registry, Role};
+pub use resflow_models::linear::Renaming;
 pub use score::{
     Confusion, CurvePoint, Forecast, KeyScore, Metrics, Score, Scorer, Scoring, Standing, Trace, TracePoint,
 };

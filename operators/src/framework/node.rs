@@ -78,8 +78,13 @@ pub trait Node: Stateful {
         Ok(Batch::default())
     }
 
-    /// Stops it from learning.
-    fn freeze(&mut self) {}
+    /// Stops it from learning, or with `false` lets it go on as it was planned.
+    fn freeze(&mut self, _frozen: bool) {}
+
+    /// Takes in what the same node has learned from other rows, as [`Stateful::save`] gave it for a checkpoint.
+    fn merge(&mut self, _bytes: &[u8]) -> Result<()> {
+        Ok(())
+    }
 
     /// For the node that closes the loop of a rollout: the latest predictions of each key.
     fn latest(&self) -> Batch {
@@ -95,6 +100,11 @@ pub trait Node: Stateful {
     fn describe(&self) -> Vec<String> {
         Vec::new()
     }
+}
+
+pub(super) fn unmergeable() -> Error {
+    Error::new("what it has learned depends on the order of the rows, and cannot be merged")
+        .help("only `ridge` can".to_owned())
 }
 
 /// Fields are named, because by position they would silently swap when a struct is reordered.

@@ -1,6 +1,6 @@
 //! The trait for transforms, and the wrapper that runs one with a state for each key.
 
-use super::node::{decode, encode};
+use super::node::{decode, encode, unmergeable};
 use super::states::{GROUP, States, runs};
 use super::*;
 use serde::Serialize;
@@ -93,6 +93,7 @@ pub(super) struct Running<O: Operator> {
     operator: O,
     states: States<O::State>,
     context: Context,
+    planned_frozen: bool,
     shape: Shape,
     scratch: Scratch,
     /// The keys that have nothing more to give at the end of the data.
@@ -108,6 +109,7 @@ impl<O: Operator> Running<O> {
             operator,
             states,
             context: context.clone(),
+            planned_frozen: context.frozen,
             shape: shape.clone(),
             scratch: Scratch::default(),
             finished: 0,
@@ -165,7 +167,7 @@ impl<O: Operator> Node for Running<O> {
 
     fn finish(&mut self, limit: usize, meter: &mut Meter) -> Result<Batch> {
         let mut outputs = self.outputs(0);
-        let Self { operator, states, context, shape, scratch, finished } = self;
+        let Self { operator, states, context, shape, scratch, finished, .. } = self;
         let carries = context.keyed && !context.pooled && shape.new_stream;
         let own = outputs.len() - usize::from(carries);
         while let Some((key, state)) = states.nth(*finished) {
@@ -191,8 +193,12 @@ impl<O: Operator> Node for Running<O> {
         Ok(Batch::new(outputs))
     }
 
-    fn freeze(&mut self) {
-        self.context.frozen = true;
+    fn freeze(&mut self, frozen: bool) {
+        self.context.frozen = frozen || self.planned_frozen;
+    }
+
+    fn merge(&mut self, _: &[u8]) -> Result<()> {
+        if O::LEARNS && !self.planned_frozen { Err(unmergeable()) } else { Ok(()) }
     }
 
     fn weights(&self) -> Result<Option<Vec<u8>>> {

@@ -102,6 +102,10 @@ impl<S: Clone> States<S> {
         self.by_key.iter().map(|(key, entry)| (key, &entry.0))
     }
 
+    pub(super) fn into_entries(self) -> impl Iterator<Item = (Symbol, S)> {
+        self.by_key.into_iter().map(|(key, entry)| (key, entry.0))
+    }
+
     pub(super) fn iter_mut(&mut self) -> impl Iterator<Item = &mut S> {
         self.by_key.values_mut().map(|entry| &mut entry.0)
     }

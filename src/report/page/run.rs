@@ -17,7 +17,9 @@ const MOST_CLASSES: usize = 30;
 
 /// A score's name without its horizon, and that.
 fn split(name: &str) -> (&str, Option<u64>) {
-    name.rsplit_once('@').and_then(|(target, horizon)| Some((target, Some(horizon.parse().ok()?)))).unwrap_or((name, None))
+    name.rsplit_once('@')
+        .and_then(|(target, horizon)| Some((target, Some(horizon.parse().ok()?))))
+        .unwrap_or((name, None))
 }
 
 impl Summary {
@@ -182,7 +184,9 @@ fn by_horizon(scores: &[(&str, &Score)]) -> Chart {
     let mut chart = Chart::new(format!("{metric} by horizon"), "horizon", [Scale::Linear, Scale::FromZero]);
     let mut scores: Vec<(u64, &Score)> = scores.iter().filter_map(|own| Some((split(own.0).1?, own.1))).collect();
     scores.sort_by_key(|own| own.0);
-    let series = |of: fn(&Score) -> Option<&Metrics>| scores.iter().filter_map(move |own| Some([own.0 as f64, *of(own.1)?.get(metric)?]));
+    let series = |of: fn(&Score) -> Option<&Metrics>| {
+        scores.iter().filter_map(move |own| Some([own.0 as f64, *of(own.1)?.get(metric)?]))
+    };
     chart.add("last value", Mark::Dashed, 1, series(|score| score.overall.baselines.get("last")));
     chart.add("prediction", Mark::Line, 0, series(|score| Some(&score.overall.metrics)));
     chart.add("", Mark::Dots, 0, series(|score| Some(&score.overall.metrics)));

@@ -266,6 +266,17 @@ impl<L: Learner> Course<L> {
         }
     }
 
+    pub(super) fn merge(
+        &self,
+        own: &mut Learned<L::Model>,
+        desk: &mut Desk<L>,
+        other: Learned<L::Model>,
+    ) -> Result<()> {
+        let renaming = own.encoder.merge(&self.layout, &other.encoder)?;
+        let mut models = own.models.iter_mut().zip(other.models);
+        models.try_for_each(|(own, other)| self.learner.merge(own, other, &renaming, &mut desk.scratch))
+    }
+
     pub(super) fn settle(&self, learned: &mut Learned<L::Model>, desk: &mut Desk<L>) {
         learned.models.iter_mut().for_each(|model| self.learner.settle(model, &mut desk.scratch));
     }

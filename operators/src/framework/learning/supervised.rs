@@ -5,7 +5,7 @@ use super::folds::Folds;
 use super::ids::Unlabelled;
 use super::turn::{Track, Turn};
 use crate::framework::node::{decode, encode};
-use crate::framework::states::{GROUP, States, runs};
+use crate::framework::states::{GROUP, Run, States, runs};
 use crate::*;
 use serde::{Deserialize, Serialize};
 
@@ -31,6 +31,7 @@ pub(in crate::framework) struct Supervised<L: Learner> {
     rows: u64,
     /// The rows that a loaded model had seen.
     earlier_rows: u64,
+    planned_frozen: bool,
     progress: Progress,
     buffers: (Desk<L>, Record),
 }
@@ -42,6 +43,7 @@ impl<L: Learner> Supervised<L> {
             learned: States::new(context.keyed && !context.pooled, context.key_limits),
             rows: 0,
             earlier_rows: 0,
+            planned_frozen: context.frozen,
             progress: Progress { tracks, unlabelled: Unlabelled::default(), folds: Folds::default() },
             buffers: (course.desk(), course.record()),
             course,
@@ -96,8 +98,24 @@ impl<L: Learner> Node for Supervised<L> {
         Ok(batch)
     }
 
-    fn freeze(&mut self) {
-        self.course.context.frozen = true;
+    fn freeze(&mut self, frozen: bool) {
+        let Self { course, learned, buffers: (desk, _), .. } = self;
+        course.context.frozen = frozen || self.planned_frozen;
+        // A hold-out may still be in its training rows.
+        if frozen && course.context.protocol.train.is_some() {
+            learned.iter_mut().for_each(|learned| course.settle(learned, desk));
+        }
+    }
+
+    fn merge(&mut self, bytes: &[u8]) -> Result<()> {
+        let Self { course, learned, buffers: (desk, _), planned_frozen: false, .. } = self else { return Ok(()) };
+        let Stored::<States<Learned<L::Model>>, Progress> { learned: others, rows, .. } = decode(bytes)?;
+        for (key, other) in others.into_entries() {
+            let own = learned.of(&Run { key, rows: 0..0, label_for: None }, || course.start())?;
+            course.merge(own, desk, other)?;
+        }
+        self.earlier_rows += rows;
+        Ok(())
     }
 
     fn weights(&self) -> Result<Option<Vec<u8>>> {

@@ -1,0 +1,108 @@
+"""Running a pipeline: to its end, or on rows as they come."""
+
+import dataclasses
+from collections.abc import Hashable, Mapping
+from typing import Any, Unpack
+
+from . import _engine, _tables
+from ._engine import PipelineError
+from ._results import Result
+from ._spec import Options, Path, Pipeline, describe
+from ._tables import Table
+
+
+def run(
+    pipeline: Pipeline,
+    data: Table | None = None,
+    *,
+    checkpoint: Path | None = None,
+    checkpoint_every: float = 30.0,
+    **options: Unpack[Options],
+) -> Result:
+    """Runs a pipeline to the end of its input. `data` replaces the node that `source` names.
+
+    With a `checkpoint` folder, the same call goes on where it was stopped.
+    """
+    spec = describe(pipeline, data, **options)
+    return Result(*_engine.run(dataclasses.replace(spec, checkpoint=checkpoint, checkpoint_every=checkpoint_every)))
+
+
+class Session:
+    """A pipeline that takes rows as they come, in place of the node that `source` names.
+
+    Its columns are those of the first push and those in `types`. A column that is absent later has missing values. It
+    pickles as a checkpoint.
+    """
+
+    _offline = False
+
+    def __init__(self, pipeline: Pipeline, **options: Unpack[Options]) -> None:
+        self._spec, self._types = describe(pipeline, **options), dict(options.get("types", {}))
+        self._fields: list[_tables.Field] = []
+        self._engine: _engine.Session | None = None
+
+    def _started(self, given: Mapping[Hashable, Any]) -> _engine.Session:
+        if self._engine is None:
+            fields = _tables.fields(given, self._types, declares=True)
+            self._engine, self._fields = _engine.Session(self._spec, fields, self._offline), fields
+        return self._engine
+
+    def _push(self, given: Mapping[Hashable, Any], learn: bool, start: bytes | None = None) -> dict[str, Any]:
+        engine = self._started(given)
+        for name in given.keys() - {field[0] for field in self._fields}:
+            raise PipelineError(f"`{name}` was not among the first rows' columns; declare it in `types`")
+        values = [_tables.prepared(name, kind, given[name]) if name in given else None for name, kind, _ in self._fields]
+        return engine.push(values, max(map(len, given.values()), default=0), learn, start)
+
+    def push(self, rows: Table, *, learn: bool = True) -> dict[str, Any]:
+        """Passes rows through the pipeline, and returns the collected columns of those that are done."""
+        return self._push(_tables.columns(rows), learn)
+
+    def push_row(self, row: dict[Any, Any], *, learn: bool = True) -> dict[str, Any]:
+        """Passes one row through the pipeline, and returns its collected values, or nothing if it is held back."""
+        return (self._engine or self._started({name: [value] for name, value in row.items()})).push_row(row, learn)
+
+    def summary(self) -> Result:
+        """The scores and latencies so far."""
+        return Result(*self._running().summary())
+
+    def finish(self) -> Result:
+        """Ends the data, makes the outputs final and saves the models. The result has the rows that were held back."""
+        return Result(*self._running().finish())
+
+    def _running(self) -> _engine.Session:
+        if self._engine is None:
+            raise PipelineError("no row has been pushed yet")
+        return self._engine
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Plain values and the stored format alone, which later releases can read.
+        spec = dataclasses.asdict(self._spec)
+        checkpoint = self._engine and self._engine.checkpoint()
+        return {"spec": spec, "types": self._types, "fields": self._fields, "checkpoint": checkpoint}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._spec = dataclasses.replace(describe({}), **state["spec"])
+        self._types, self._fields, self._engine = state["types"], state["fields"], None
+        if state["checkpoint"]:
+            self._engine = _engine.Session(self._spec, self._fields, self._offline)
+            self._engine.restore(state["checkpoint"])
+
+
+class Model(Session):
+    """What an estimator holds: a session that treats each push as a file."""
+
+    _offline = True
+    _fresh: bytes | None = None
+
+    def push_afresh(self, given: Mapping[Hashable, Any]) -> dict[str, Any]:
+        """Each such push starts from the state before the first."""
+        self._fresh = self._fresh or self._started(given).checkpoint()
+        return self._push(given, False, self._fresh)
+
+    def merge(self, other: "Model") -> None:
+        self._running().merge(other._running().checkpoint())
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        return state | {"checkpoint": self._fresh or state["checkpoint"]}

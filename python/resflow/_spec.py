@@ -1,0 +1,95 @@
+"""A pipeline with all that a call adds to it, in a form that can be pickled and that the engine reads."""
+
+import json
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias, TypedDict, Unpack
+
+import numpy as np
+
+from . import _tables
+from ._tables import Table
+
+Path: TypeAlias = str | os.PathLike[str]
+#: A pipeline file, or its content as a dict.
+Pipeline: TypeAlias = Path | Mapping[str, Any]
+
+
+class Options(TypedDict, total=False):
+    """What every way of running a pipeline takes."""
+
+    #: Values for params and for keys given as `node.key`, as with `--set`.
+    params: Mapping[str, Any]
+    #: References whose columns are returned.
+    collect: str | Sequence[str]
+    #: The node that the caller's rows replace. The default is `data`.
+    source: str
+    #: The types of some columns, as in `{"label": "symbol"}`.
+    types: Mapping[Any, str]
+    seed: int | None
+    threads: int | None
+    save: Path | None
+    load: Path | None
+    frozen: bool
+
+
+@dataclass(frozen=True)
+class Spec:
+    path: Path | None
+    document: str
+    params: list[tuple[str, str]]
+    collect: list[str]
+    source: str
+    data: list[tuple[str, str, object]] | None
+    seed: int | None
+    threads: int | None
+    save: Path | None
+    load: Path | None
+    frozen: bool
+    sweep: Sequence[tuple[str, str]] = ()
+    checkpoint: Path | None = None
+    checkpoint_every: float = 30.0
+
+
+def _plain(value: Any) -> Any:
+    match value:
+        case None:
+            return []  # which a pipeline takes for unset
+        case np.ndarray() | np.generic():
+            return _plain(value.tolist())
+        case os.PathLike():
+            return os.fspath(value)
+        case Mapping():
+            return {key: _plain(item) for key, item in value.items()}
+        case list() | tuple() | range():
+            return [_plain(item) for item in value]
+    return value
+
+
+def as_json(values: Mapping[str, Any]) -> list[tuple[str, str]]:
+    return [(name, json.dumps(_plain(value), allow_nan=False)) for name, value in values.items()]
+
+
+def describe(pipeline: Pipeline, data: Table | None = None, **options: Unpack[Options]) -> Spec:
+    if unknown := options.keys() - Options.__annotations__.keys():
+        raise TypeError(f"there is no option {min(unknown)!r}; a pipeline's params go into `params`")
+    collect = options.get("collect", ())
+    columns = None
+    if data is not None:
+        given = _tables.columns(data)
+        fields = _tables.fields(given, options.get("types", {}), declares=False)
+        columns = [(str(name), kind, _tables.prepared(name, kind, given[name])) for name, kind, _ in fields]
+    return Spec(
+        path=None if isinstance(pipeline, Mapping) else os.path.abspath(pipeline),
+        document=json.dumps(_plain(pipeline), allow_nan=False),
+        params=as_json(options.get("params", {})),
+        collect=[collect] if isinstance(collect, str) else list(collect),
+        source=options.get("source", "data"),
+        data=columns,
+        seed=options.get("seed"),
+        threads=options.get("threads"),
+        save=options.get("save"),
+        load=options.get("load"),
+        frozen=options.get("frozen", False),
+    )

@@ -1,0 +1,102 @@
+"""From arrays, frames and lists to the columns that the engine takes."""
+
+import datetime
+import numbers
+from collections.abc import Hashable, Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ._engine import PipelineError
+
+#: A pandas frame, a mapping of names to columns, or one array, which becomes the column `x`.
+Table: TypeAlias = Any
+#: A column's name, type and width.
+Field: TypeAlias = tuple[Hashable, str, int]
+
+
+def columns(table: Table) -> dict[Hashable, Any]:
+    if isinstance(table, Mapping):
+        return dict(table)
+    if hasattr(table, "columns") and hasattr(table, "index"):
+        if not table.columns.is_unique:
+            raise PipelineError(f"two columns are named `{table.columns[table.columns.duplicated()][0]}`")
+        # An index with a name is a column that has been set aside.
+        levels = {name: table.index.get_level_values(name) for name in table.index.names if name is not None}
+        return levels | dict(table.items())
+    if isinstance(table, np.ndarray):
+        return {name: table[name] for name in table.dtype.names} if table.dtype.names else {"x": table}
+    if hasattr(table, "to_frame"):
+        return columns(table.to_frame("x" if table.name is None else table.name))
+    raise TypeError(f"the data must be a frame, an array or a dict of columns, not {type(table).__name__}")
+
+
+def _objects(values: Any) -> list[Any]:
+    """With None for pandas' missing values."""
+    if hasattr(values, "isna"):
+        values = values.to_numpy(dtype=object, na_value=None)
+    return list(values.tolist() if isinstance(values, np.ndarray) else values)
+
+
+def _kind(values: Any) -> tuple[str, int]:
+    """A column's type and width."""
+    dtype = getattr(values, "dtype", np.dtype(object))
+    if getattr(values, "ndim", 1) == 2 and dtype.kind in "biuf":
+        return "vector", values.shape[1]
+    if dtype.kind in "iufM":
+        return "time" if dtype.kind == "M" else "number", 1
+    if dtype.name == "category":
+        return "symbol", 1
+    present = (value for value in _objects(values) if value is not None and not _is_nan(value))
+    match first := next(present, 0):
+        case bool() | np.bool_():
+            return "symbol", 1
+        case numbers.Number():
+            return "number", 1
+        case datetime.date() | np.datetime64():
+            return "time", 1
+        case np.ndarray() | list() if all(isinstance(item, numbers.Number) for item in first):
+            return "vector", len(first)
+        case tuple() | dict() | list():
+            return "tree", 1
+    return "symbol", 1
+
+
+def _is_nan(value: object) -> bool:
+    return isinstance(value, float) and value != value
+
+
+def fields(given: Mapping[Hashable, Any], types: Mapping[Any, str], declares: bool) -> list[Field]:
+    """If `types` `declares` columns, it may name some that are not there yet."""
+    found = {name: _kind(values) for name, values in given.items()}
+    for name, kind in types.items():
+        if name not in found and not declares:
+            raise PipelineError(f"`types` names `{name}`, which is no column")
+        found[name] = kind, found[name][1] if kind == "vector" and name in found else 1
+    return [(name, kind, width) for name, (kind, width) in found.items()]
+
+
+def _in_utc(time: Any) -> Any:
+    return time.astimezone(datetime.UTC).replace(tzinfo=None) if getattr(time, "tzinfo", None) else time
+
+
+def prepared(name: Hashable, kind: str, values: Any) -> object:
+    """The values in the form that the engine reads for their type. An array that has it already is not copied."""
+    try:
+        if kind == "number":
+            plain = values.to_numpy(dtype=float, na_value=np.nan) if hasattr(values, "isna") else values
+            array, dimensions = np.require(plain, np.float64, "AE"), 1
+        elif kind == "vector":
+            rows = values if isinstance(values, np.ndarray) and values.ndim == 2 else _objects(values)
+            array, dimensions = np.require(rows, np.float32, "ACE"), 2
+        elif kind == "time":
+            is_typed = getattr(values, "dtype", np.dtype(object)).kind == "M"
+            times = values if is_typed else [_in_utc(time) for time in _objects(values)]
+            array, dimensions = np.asarray(times, "datetime64[us]").view(np.int64), 1
+        else:
+            return _objects(values)
+    except (TypeError, ValueError) as error:
+        raise PipelineError(f"the column `{name}` does not hold a {kind} in each row: {error}") from None
+    if array.ndim != dimensions:
+        raise PipelineError(f"the column `{name}` has the shape {array.shape}, which is not a {kind} in each row")
+    return array
