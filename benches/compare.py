@@ -1,59 +1,32 @@
 """Times the resflow command beside its peers, on one core, and prints a Markdown table.
 
-Run `benches/peers/setup` and `cargo build --release` first, and then this file with the Python that `setup` names.
+Run `benches/peers/setup` first, which also builds resflow, and then this file with the Python that it names.
 RESFLOW_DATA names the folder of public data.
 Arguments pick the jobs whose names contain them. Each figure is the median of alternating runs.
 """
 
-import json
 import os
+
+# As for the peers that run in processes of their own.
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
+import json
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
+import interfaces
 import numpy as np
 import scipy.io
 import scipy.sparse
+from timing import Job, command, peer, resflow
 
-ROOT = Path(__file__).resolve().parent.parent
 RUNS = int(os.environ.get("RUNS", "5"))
 SCRATCH = tempfile.TemporaryDirectory()
 FOLDER = Path(SCRATCH.name)
-# A run of ours and of the peer gives their times, and a remark.
-Job = Callable[[], tuple[float, float, str]]
-
-
-def peer(job: str, **options: int) -> dict[str, float]:
-    flags = [f"--{name}={value}" for name, value in options.items()]
-    figures: dict[str, float] = json.loads(
-        subprocess.check_output([sys.executable, ROOT / "benches/peers/peers.py", job, *flags])
-    )
-    return figures
-
-
-def command(pipeline: str, settings: tuple[str, ...], *flags: str) -> list[str | Path]:
-    return [
-        ROOT / "target/release/resflow",
-        "run",
-        ROOT / pipeline,
-        "--quiet",
-        *flags,
-        *(f"--set={s}" for s in settings),
-    ]
-
-
-def resflow(pipeline: str, *settings: str, threads: int = 1) -> dict[str, Any]:
-    """The summary, with the microseconds for a row and the seconds for the whole process."""
-    start = time.perf_counter()
-    output = subprocess.check_output(command(pipeline, settings, f"--threads={threads}", "--summary=-"))
-    whole = time.perf_counter() - start
-    summary: dict[str, Any] = json.loads(output)
-    return summary | {"us": summary["seconds"] / summary["rows"] * 1e6, "whole": whole}
 
 
 def reservoir(units: int, rows: int) -> Job:
@@ -235,6 +208,7 @@ JOBS: dict[str, Job] = {
     "CSV, 2 numbers, a symbol and a time": table(2_000_000, 2, others=True),
     "CSV, 1,000 numbers": table(10_000, 1000, others=False),
     "checkpoints": checkpoints,
+    **interfaces.JOBS,
 }
 
 

@@ -13,7 +13,8 @@ const NODE: &str = "example";
 ///
 /// The promises: the same seed gives the same output, at any batch size and thread count, and across a checkpoint; a
 /// saved model gives what it gave before; each key gets what its own run would give; empty input and missing values
-/// are no fault; and no prediction depends on its own label or on a later one.
+/// are no fault; and no prediction depends on its own label or on a later one. An operator that needs a service is only
+/// planned.
 pub fn check(registry: &Registry, name: &str) -> Result<(), String> {
     let checks = || -> Checked {
         let entry = registry.get(name).ok_or("it is not registered")?;
@@ -26,6 +27,9 @@ pub fn check(registry: &Registry, name: &str) -> Result<(), String> {
             .iter()
             .position(|node| node.name == NODE && node.kind == name)
             .ok_or("its example has no such node `example`")?;
+        if plan.partitioned || plan.nodes[node].shape.remote {
+            return Ok(());
+        }
         let files = plan.outputs.iter().map(|output| output.1.clone()).collect();
         let pipeline = if entry.role == Role::Sink { pipeline } else { pipeline.collect("example.*") };
         let subject = Subject { pipeline, files, is_sink: entry.role == Role::Sink };

@@ -26,5 +26,5 @@ pub use pipeline::{Pipeline, Plan};
 pub use report::{Latency, Summary};
 pub use resflow_operators::framework as operators;
 pub use resflow_operators::{Column, Field, Registry, Type};
-pub use runtime::{Progress, Rows, Session};
+pub use runtime::{Monitor, Progress, Rows, Session};
 pub use sweep::{Estimate, Job, JobResult, Ranked, Spread, Sweep, SweepSummary};

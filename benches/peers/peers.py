@@ -207,6 +207,40 @@ def forest(size: int, rows: int) -> Figures:
     return {"moa_s": time.perf_counter() - start, "accuracy": float(figures["classifications correct (percent)"]) / 100}
 
 
+def kafka(size: int, rows: int) -> Figures:
+    """A consumer with ReservoirPy: SIZE units and an LMS readout for each key, on the topics of benches/kafka.toml.
+
+    The keys share one reservoir's weights, as ours do. The time starts once every key has its model.
+    """
+    from confluent_kafka import Consumer, Producer
+    from reservoirpy.nodes import LMS
+
+    brokers: dict[str, Any] = {"bootstrap.servers": "127.0.0.1:19192"}
+    consumer = Consumer(brokers | {"group.id": "peer", "auto.offset.reset": "earliest", "fetch.queue.backoff.ms": 10})
+    producer, layer = Producer(brokers | {"enable.idempotence": True}), echo_state_layer(size, 1)
+    consumer.subscribe(["readings"])
+    models, done, start = dict[str, tuple[Any, Any]](), 0, 0.0
+    while done < rows:
+        for message in consumer.consume(1000, 1):
+            row = json.loads(message.value() or "")
+            if row["device"] not in models:
+                models[row["device"]] = np.zeros(size), LMS(learning_rate=0.01)
+                done, start = 0, time.perf_counter()
+            state, readout = models[row["device"]]
+            readout.partial_fit(state[None], np.array([[row["load"]]]))
+            layer.state = {"out": state}
+            state = layer.step(np.array([row["load"] / 100]))
+            models[row["device"]], done = (state, readout), done + 1
+            answer = {"device": row["device"], "guess": float(readout.step(state)[0])}
+            place = {"partition": message.partition(), "offset": message.offset()}
+            producer.produce("forecasts", json.dumps(answer | place), message.key())
+        producer.poll(0)
+    producer.flush()
+    micros = (time.perf_counter() - start) / done * 1e6
+    consumer.close()
+    return {"reservoirpy_us": micros}
+
+
 def gemm(size: int, rows: int) -> Figures:
     """One core's dense matrix product rate: the ceiling for the tree encoder and for ridge."""
     figures = {}
@@ -225,6 +259,7 @@ JOBS = {  # job: default size and rows
     esht: (1000, 2000),
     inex: (300, 0),
     forest: (30, 0),
+    kafka: (100, 100_000),
     gemm: (3000, 0),
 }
 

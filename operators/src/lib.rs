@@ -19,6 +19,7 @@ mod formula;
 mod friedman;
 mod history;
 mod input;
+mod kafka;
 mod lag;
 mod last_index_of;
 mod map_symbols;
@@ -54,6 +55,7 @@ impl Default for Registry {
             .source::<friedman::Friedman>()
             .source::<series::Series>()
             .source::<random_trees::RandomTrees>()
+            .subscription::<kafka::Kafka>()
             .operator::<counter::Counter>()
             .operator::<last_index_of::LastIndexOf>()
             .operator::<email_filter::EmailFilter>()
@@ -77,6 +79,7 @@ impl Default for Registry {
             .learner::<fimtdd::Fimtdd>()
             .learner::<perceptron::Perceptron>()
             .sink::<write::Write>()
+            .sink::<kafka::KafkaWrite>()
             .operator::<drift::Drift>()
     }
 }

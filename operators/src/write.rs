@@ -50,8 +50,7 @@ path = "friedman.csv"
 pub(crate) struct Write {
     output: Output,
     format: Format,
-    /// For JSON Lines: what stands before each value.
-    prefixes: Vec<String>,
+    json: JsonRow,
 }
 
 impl Sink for Write {
@@ -74,9 +73,7 @@ impl Sink for Write {
             "jsonl" | "ndjson" | "json" => Format::Jsonl,
             _ => Format::Csv,
         });
-        let prefixes =
-            context.inputs.iter().map(|input| format!("{}:", serde_json::Value::from(&*input.name))).collect();
-        let mut sink = Self { output: Output::open(&path, context)?, format, prefixes };
+        let mut sink = Self { output: Output::open(&path, context)?, format, json: JsonRow::new(&context.inputs) };
         let separator = sink.separator();
         if format != Format::Jsonl {
             for input in &context.inputs {
@@ -95,7 +92,8 @@ impl Sink for Write {
     fn write(&mut self, inputs: &[Arc<Column>], rows: usize, meter: &mut Meter) -> Result<()> {
         for row in 0..rows {
             if self.format == Format::Jsonl {
-                self.json_line(inputs, row);
+                self.json.write(inputs, row, &mut self.output.text);
+                self.output.text.push('\n');
             } else {
                 self.table_line(inputs, row);
             }
@@ -150,21 +148,30 @@ impl Write {
         }
         self.output.text.push('\n');
     }
+}
 
-    fn json_line(&mut self, inputs: &[Arc<Column>], row: usize) {
-        for (index, (input, prefix)) in inputs.iter().zip(&self.prefixes).enumerate() {
-            self.output.text.push(if index == 0 { '{' } else { ',' });
-            self.output.text.push_str(prefix);
+/// Writes rows as JSON objects. It holds what stands before each value.
+pub(crate) struct JsonRow(Vec<String>);
+
+impl JsonRow {
+    pub(crate) fn new(fields: &[Field]) -> Self {
+        Self(fields.iter().map(|field| format!("{}:", serde_json::Value::from(&*field.name))).collect())
+    }
+
+    pub(crate) fn write(&self, inputs: &[Arc<Column>], row: usize, text: &mut String) {
+        for (index, (input, prefix)) in inputs.iter().zip(&self.0).enumerate() {
+            text.push(if index == 0 { '{' } else { ',' });
+            text.push_str(prefix);
             match &**input {
-                Column::Numbers(values) if !values[row].is_finite() => self.output.text.push_str("null"),
-                _ if input.is_missing(row) => self.output.text.push_str("null"),
+                Column::Numbers(values) if !values[row].is_finite() => text.push_str("null"),
+                _ if input.is_missing(row) => text.push_str("null"),
                 Column::Symbols(_) | Column::Times(_) | Column::Trees(_) => {
-                    self.output.text.push_str(&serde_json::to_string(&input.symbol(row)).unwrap_or_default());
+                    text.push_str(&serde_json::to_string(&input.symbol(row)).unwrap_or_default());
                 }
-                _ => input.write_text(row, &mut self.output.text),
+                _ => input.write_text(row, text),
             }
         }
-        self.output.text.push_str("}\n");
+        text.push('}');
     }
 }
 

@@ -13,7 +13,7 @@ def frame(columns: dict[str, Any]) -> "pandas.DataFrame":
     """A vector gets a column for each value, and class scores one for each class."""
     import pandas
 
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, values in columns.items():
         if isinstance(values, dict):
             flat |= {f"{name}_{label}": scores for label, scores in values.items()}

@@ -51,7 +51,9 @@ class Session:
         engine = self._started(given)
         for name in given.keys() - {field[0] for field in self._fields}:
             raise PipelineError(f"`{name}` was not among the first rows' columns; declare it in `types`")
-        values = [_tables.prepared(name, kind, given[name]) if name in given else None for name, kind, _ in self._fields]
+        values = [
+            _tables.prepared(name, kind, given[name]) if name in given else None for name, kind, _ in self._fields
+        ]
         return engine.push(values, max(map(len, given.values()), default=0), learn, start)
 
     def push(self, rows: Table, *, learn: bool = True) -> dict[str, Any]:

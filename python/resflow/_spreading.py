@@ -61,8 +61,8 @@ def sweep(
 ) -> SweepResult:
     """Tries many settings, chooses one without the test rows, and tests it. The keys are those of `[sweep]`.
 
-    With a `folder`, the results are written there and a stopped sweep goes on. With an `executor`, the trials run on its
-    workers, which must see the pipeline's files under the same paths.
+    With a `folder`, the results are written there and a stopped sweep goes on. With an `executor`, the trials run on
+    its workers, which must see the pipeline's files under the same paths.
     """
     if options.get("save") or options.get("collect"):
         raise PipelineError("a sweep neither saves nor collects; run the pipeline with `params=result.best`")
@@ -112,12 +112,14 @@ def run_by_key(
     if partitions < 1 or data.empty:
         raise PipelineError("there must be at least one row and one partition")
     params = {**options.get("params", {}), f"{options.get('source', 'data')}.by": by}
-    options |= {"params": params, "threads": options.get("threads", executor and 1)}
+    options |= {"params": params, "threads": options.get("threads", None if executor is None else 1)}
     places = data.groupby(by, sort=False, dropna=False).ngroup().to_numpy() % partitions
     rows = [np.flatnonzero(places == place) for place in range(places.max() + 1)]
     _engine.check_partitioned(describe(pipeline, data.iloc[rows[0]], **options))
     parts = list(spread(executor, functools.partial(run, pipeline, **options), (data.iloc[own] for own in rows)))
-    keys = {name: {k: v for part in parts for k, v in part.scores[name].get("keys", {}).items()} for name in parts[0].scores}
+    keys = {
+        name: {k: v for part in parts for k, v in part.scores[name].get("keys", {}).items()} for name in parts[0].scores
+    }
     frames = [part.frame() for part in parts]
     if not parts[0].columns:
         return KeyedResult(parts, keys, data[[]])

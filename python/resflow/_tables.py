@@ -85,10 +85,10 @@ def prepared(name: Hashable, kind: str, values: Any) -> object:
     try:
         if kind == "number":
             plain = values.to_numpy(dtype=float, na_value=np.nan) if hasattr(values, "isna") else values
-            array, dimensions = np.require(plain, np.float64, "AE"), 1
+            array, dimensions = np.require(plain, np.float64, ["A", "E"]), 1
         elif kind == "vector":
             rows = values if isinstance(values, np.ndarray) and values.ndim == 2 else _objects(values)
-            array, dimensions = np.require(rows, np.float32, "ACE"), 2
+            array, dimensions = np.require(rows, np.float32, ["A", "C", "E"]), 2
         elif kind == "time":
             is_typed = getattr(values, "dtype", np.dtype(object)).kind == "M"
             times = values if is_typed else [_in_utc(time) for time in _objects(values)]

@@ -29,11 +29,11 @@ _ALL_ROWS = 2**62
 
 
 class _Estimator(BaseEstimator):
+    _model: Model
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
-        if tags.transformer_tags:
-            tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -41,6 +41,11 @@ class _Estimator(BaseEstimator):
 
 
 class _Encoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Estimator):
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        return tags
+
     def _new_model(self, kind: str, column: str) -> Model:
         keys = self.get_params()
         seed = keys.pop("seed")
@@ -89,7 +94,7 @@ class Reservoir(_Encoder):
     def step(self, x: ArrayLike) -> NDArray[np.float32]:
         """The state after one more row. It goes on from the last `step`, whatever `transform` has done."""
         if not hasattr(self, "_stepping"):
-            self.fit([x])
+            self.fit(np.atleast_2d(x))
         state: NDArray[np.float32] = self._stepping.push_row({"x": x})["state"]
         return state
 
@@ -167,7 +172,9 @@ class _Learner(_Estimator):
             self._is_single = X.dtype == np.float32
             # All rows are training rows, so no time goes into fits that only a score would need.
             node = {"input": "data.*", "target": [f"data.{name}" for name in targets], "train": _ALL_ROWS}
-            model = Model({"nodes": {"guess": self._keys() | node}}, collect="guess.*", types=dict.fromkeys(targets, kind))
+            model = Model(
+                {"nodes": {"guess": self._keys() | node}}, collect="guess.*", types=dict.fromkeys(targets, kind)
+            )
         else:
             model = self._model
         model.push(self._features(X) | targets)
@@ -179,7 +186,8 @@ class _Learner(_Estimator):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Forgets all, and learns the rows in one pass."""
-        vars(self).pop("_model", None)
+        if self.__sklearn_is_fitted__():
+            del self._model
         return self.partial_fit(X, y)._settled()
 
     def _settled(self) -> Self:
@@ -226,11 +234,12 @@ class _Classifier(ClassifierMixin, _Learner):
         answers = self._answers(X)
         scores, none = answers["class_scores"], np.zeros(len(answers["prediction"]))
         shares = np.column_stack([scores.get(name, none) for name in _names(self.classes_)]).astype(np.float64)
-        return np.divide(shares, shares.sum(axis=1, keepdims=True), out=shares)
+        shares /= shares.sum(axis=1, keepdims=True)
+        return shares
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         best = self.predict_proba(X).argmax(axis=1)
-        return self.classes_.take(best)
+        return np.asarray(self.classes_[best])
 
 
 def _names(classes: NDArray[Any]) -> list[str]:
@@ -250,8 +259,6 @@ class _Ridge(_Learner):
         check_is_fitted(self)
         check_is_fitted(other)
         self._model.merge(other._model)
-        if isinstance(self, _Classifier):
-            self.classes_ = np.union1d(self.classes_, other.classes_)
         return self
 
 
@@ -261,6 +268,11 @@ class Ridge(_Regressor, _Ridge):
 
 class RidgeClassifier(_Classifier, _Ridge):
     """Ridge regression on a score for each class. `alpha` is as for `Ridge`."""
+
+    def merge(self, other: Self) -> Self:
+        super().merge(other)
+        self.classes_ = np.union1d(self.classes_, other.classes_)
+        return self
 
 
 class _Tree(_Learner):

@@ -28,7 +28,9 @@ def command(tmp_path):
 
     def run(*arguments, check=True):
         program = Path(sys.executable).with_name("resflow")
-        return subprocess.run([program, *map(str, arguments)], cwd=tmp_path, text=True, capture_output=True, check=check)
+        return subprocess.run(
+            [program, *map(str, arguments)], cwd=tmp_path, text=True, capture_output=True, check=check
+        )
 
     return run
 

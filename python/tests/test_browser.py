@@ -25,7 +25,15 @@ def browser():
         ["forecast", "t.csv", "--target", HOSTILE, "--horizon", "1,2"],
         ["forecast", "t.csv", "--target", HOSTILE, "--by", "class"],
         ["forecast", "t.csv", "--target", "class"],
-        ["sweep", "p.toml", "--vary", f"guess.rate=0.1,0.2,{HOSTILE}", "--vary", "guess.hidden=0,2", "--each=guess.hidden"],
+        [
+            "sweep",
+            "p.toml",
+            "--vary",
+            f"guess.rate=[0.1,0.2,'{HOSTILE}']",
+            "--vary",
+            "guess.hidden=0,2",
+            "--each=guess.hidden",
+        ],
     ],
 )
 def test_a_report_is_silent_fits_the_screen_and_keeps_text_as_text(browser, command, tmp_path, arguments):

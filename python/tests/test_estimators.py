@@ -5,15 +5,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import resflow
+import resflow.river as online
 import sklearn.linear_model
+from resflow.sklearn import DeepTESN, FIMTDDClassifier, FIMTDDRegressor, Reservoir, Ridge, RidgeClassifier
 from river import datasets, evaluate, metrics, preprocessing, tree
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
-
-import resflow
-import resflow.river as online
-from resflow.sklearn import DeepTESN, FIMTDDClassifier, FIMTDDRegressor, Reservoir, Ridge, RidgeClassifier
 
 ORDER = "the check assumes that the order of the rows does not matter, and a reservoir's state is a memory of them"
 DRAW = np.random.default_rng(0)
@@ -42,7 +41,8 @@ def test_the_defaults_are_the_operators(command):
     for estimator, kind in (kinds | {online.FIMTDDRegressor: "fimtdd", online.RLSRegressor: "rls"}).items():
         for name, own in inspect.signature(estimator).parameters.items():
             if name not in ("seed", "types"):
-                assert own.default == keys[kind]["lambda" if name in ("alpha", "l2") else name].get("default"), name
+                schema = keys[kind]["lambda" if name in ("alpha", "l2") else name]["anyOf"][0]
+                assert own.default == schema.get("default"), name
 
 
 def test_ridge_is_scikit_learns():

@@ -9,7 +9,6 @@ import time
 import numpy as np
 import pandas as pd
 import pytest
-
 import resflow
 
 NODES = {
@@ -60,7 +59,10 @@ def test_each_type_comes_back_as_it_went_in():
     columns = resflow.run({"nodes": {}}, frame, collect="data.*", types={"id": "symbol"}).columns
     np.testing.assert_array_equal(columns["when"], np.array(["2024-03-01T10:00", "NaT"], "datetime64[us]"))
     assert list(columns["flag"]) == ["True", "False"] and list(columns["id"]) == [str(2**60 + 1), "7"]
-    assert list(columns["tree"]) == ["(a (b) (c (1)))", "({} (k ([] (x))))"] and columns["v"].tolist() == [[1, 2], [3, 4]]
+    assert list(columns["tree"]) == ["(a (b) (c (1)))", "({} (k ([] (x))))"] and columns["v"].tolist() == [
+        [1, 2],
+        [3, 4],
+    ]
 
 
 def test_single_precision_is_read_where_it_lies():
@@ -102,7 +104,8 @@ def test_other_threads_run_while_it_works():
     "call",
     [
         f"resflow.run({ENDLESS})",
-        "resflow.Session({'nodes': {'s': {'type': 'reservoir', 'input': 'data', 'units': 3000}}}).push(numpy.ones(10**7))",
+        "resflow.Session({'nodes': {'s': {'type': 'reservoir', 'input': 'data', 'units': 3000}}})"
+        ".push(numpy.ones(10**7))",
         "resflow.sweep('counter.toml', params={'rows': 10**12}, validation=False)",
     ],
 )
@@ -128,7 +131,9 @@ def test_a_checkpoint_knows_its_rows(readings, tmp_path):
 def test_errors_keep_their_messages(readings, pipelines, command):
     with pytest.raises(resflow.PipelineError) as caught:
         resflow.run(pipelines / "counter.toml", params={"unit": 5})
-    assert f"error: {caught.value}\n" == command("run", pipelines / "counter.toml", "--set", "unit=5", check=False).stderr
+    assert (
+        f"error: {caught.value}\n" == command("run", pipelines / "counter.toml", "--set", "unit=5", check=False).stderr
+    )
     assert str(pickle.loads(pickle.dumps(caught.value))) == str(caught.value)
     with pytest.raises(resflow.RunError, match="more than 3 keys"):
         resflow.run({"nodes": NODES}, readings, params={"data.by": "device", "data.max_keys": 3})

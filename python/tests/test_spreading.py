@@ -7,9 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pandas as pd
 import pytest
-from distributed import Client, LocalCluster, WorkerPlugin
-
 import resflow
+from distributed import Client, LocalCluster, WorkerPlugin
 from resflow.sklearn import DeepTESN, Reservoir, Ridge, RidgeClassifier, fit_shards
 
 NODES = {

@@ -1,7 +1,8 @@
 //! `resflow run`.
 
 use super::{print, say};
-use crate::{Error, Pipeline, Result, Summary, store};
+use crate::runtime::Worker;
+use crate::{Error, Monitor, Pipeline, Progress, Result, Summary, store};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use resflow_operators::TimeStep;
 use serde::Serialize;
@@ -59,6 +60,9 @@ pub(super) struct Options {
     /// The time between checkpoints, such as `500ms`, `30s` or `5m`.
     #[arg(long, value_name = "TIME", default_value = "30s", value_parser = duration, requires = "checkpoint")]
     checkpoint_every: Duration,
+    /// Serve Prometheus metrics at `/metrics` and a health check at `/health`. A port alone is on 127.0.0.1.
+    #[arg(long, value_name = "ADDR")]
+    metrics: Option<String>,
 }
 
 fn duration(text: &str) -> Result<Duration, &'static str> {
@@ -91,7 +95,13 @@ pub(super) fn run(mut pipeline: Pipeline, options: &Options) -> Result<Summary> 
         .checkpoint
         .iter()
         .fold(pipeline, |pipeline, folder| pipeline.checkpoints(folder, options.checkpoint_every));
-    let plan = pipeline.stop_on(Arc::clone(&stop)).plan()?;
+    if let Some(address) = &options.metrics {
+        let monitor = Monitor::default();
+        say(&format!("metrics at http://{}/metrics", monitor.serve(address)?));
+        pipeline = pipeline.monitor(monitor);
+    }
+    pipeline = pipeline.stop_on(Arc::clone(&stop));
+    let plan = pipeline.plan()?;
     let rows_on_screen =
         std::io::stdout().is_terminal() && plan.outputs.iter().any(|output| output.1 == Path::new("-"));
     let target = if options.outputs.quiet || rows_on_screen {
@@ -99,10 +109,8 @@ pub(super) fn run(mut pipeline: Pipeline, options: &Options) -> Result<Summary> 
     } else {
         ProgressDrawTarget::stderr()
     };
-    let (bar, session, mut drawn) = (ProgressBar::with_draw_target(Some(1000), target), plan.start()?, Instant::now());
-    // Until here nothing has been learned, so a signal may simply end the process.
-    stop_on_signals(&stop).map_err(Error::fault)?;
-    let summary = session.finish_with(|progress| {
+    let (bar, mut drawn) = (ProgressBar::with_draw_target(Some(1000), target), Instant::now());
+    let draw = |progress: Progress| {
         if drawn.elapsed() >= REDRAW {
             let template = if progress.share.is_some() {
                 "{wide_bar} {percent:>3}%  {msg} rows, {eta} left"
@@ -114,7 +122,13 @@ pub(super) fn run(mut pipeline: Pipeline, options: &Options) -> Result<Summary> 
             bar.set_message(crate::report::count(progress.rows));
             drawn = Instant::now();
         }
-    });
+    };
+    // Until it has started nothing has been learned, so a signal may simply end the process.
+    let heed_signals = || stop_on_signals(&stop).map_err(Error::fault);
+    let summary = match plan.partitioned {
+        true => Worker::new(&pipeline, plan).and_then(|worker| heed_signals().and_then(|()| worker.run(draw))),
+        false => plan.start().and_then(|session| heed_signals().and_then(|()| session.finish_with(draw))),
+    };
     bar.finish_and_clear();
     let summary = summary?;
     options.outputs.write(&summary, || summary.report()).map(|()| summary)

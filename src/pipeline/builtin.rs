@@ -13,7 +13,7 @@ pub(crate) const MODULES: &[(&str, &str)] = embedded!("modules/", ".toml": "esht
 pub(crate) const EXAMPLES: &[(&str, &str)] = embedded!("", ".toml":
     "counter", "own-function", "last-index-of", "composed-last-index-of", "counter-train", "counter-reuse",
     "email-filter", "friedman", "electricity", "bike-sharing", "electricity-forecaster", "lorenz", "classify-trees",
-    "inex2006", "cystic", "leukemia"
+    "inex2006", "cystic", "leukemia", "devices", "devices-send"
 );
 
 /// The other files that examples name, by their paths.

@@ -16,6 +16,7 @@ mod lesson;
 mod lineage;
 mod loading;
 mod order;
+mod partitions;
 mod plan;
 mod planner;
 mod problem;
@@ -35,8 +36,9 @@ pub use plan::Plan;
 pub(crate) use plan::{ColumnId, Maker, PlannedNode, Rollout, Saving, reference};
 pub(crate) use wiring::find_field;
 
+use crate::runtime::Worker;
 use crate::runtime::given::{self, Given};
-use crate::{Column, Error, Field, Registry, Result, Session, Summary};
+use crate::{Column, Error, Field, Monitor, Registry, Result, Session, Summary};
 use problem::File;
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
@@ -58,7 +60,8 @@ pub struct Pipeline {
     save: Option<PathBuf>,
     load: Option<PathBuf>,
     frozen: bool,
-    checkpoints: Option<(PathBuf, Duration)>,
+    pub(crate) checkpoints: Option<(PathBuf, Duration)>,
+    monitor: Option<Monitor>,
     pub(crate) stop: Option<Arc<AtomicBool>>,
     /// Keys of `[sweep]` that were given from outside, as `key=value`.
     sweep_keys: Vec<String>,
@@ -121,6 +124,7 @@ impl Pipeline {
             load: None,
             frozen: false,
             checkpoints: None,
+            monitor: None,
             stop: None,
             sweep_keys: Vec::new(),
             variant: Variant::default(),
@@ -231,6 +235,11 @@ impl Pipeline {
         Self { checkpoints: Some((folder.into(), every)), ..self }
     }
 
+    /// Lets `monitor` see how the run is doing.
+    pub fn monitor(self, monitor: Monitor) -> Self {
+        Self { monitor: Some(monitor), ..self }
+    }
+
     /// Stops the run between two batches once `flag` is set. The summary then says that it was interrupted.
     pub fn stop_on(self, flag: Arc<AtomicBool>) -> Self {
         Self { stop: Some(flag), ..self }
@@ -275,6 +284,9 @@ impl Pipeline {
 
     /// Runs the pipeline to the end of its input.
     pub fn run(&self) -> Result<Summary> {
-        self.start()?.finish()
+        match self.plan()? {
+            plan if plan.partitioned => Worker::new(self, plan)?.run(|_| {}),
+            plan => plan.start()?.finish(),
+        }
     }
 }

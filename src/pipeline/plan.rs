@@ -7,7 +7,7 @@ use super::problem::Findings;
 use crate::runtime::checkpoint::Folder;
 use crate::runtime::given::Given;
 use crate::store::{Model, Stored};
-use crate::{Error, ErrorKind, Result, Session};
+use crate::{Error, ErrorKind, Monitor, Result, Session};
 use resflow_operators::{Configured, Context, Field, KeyLimits, Listing, Node, Protocol, Role, Scoring, Shape};
 use serde_json::{Map, Value as Json};
 use std::path::PathBuf;
@@ -112,7 +112,10 @@ pub struct Plan {
     pub(crate) savings: Vec<Saving>,
     pub(crate) rollouts: Vec<Rollout>,
     pub(crate) checkpoints: Option<Folder>,
+    /// Whether the source has partitions, each with a state of its own.
+    pub(crate) partitioned: bool,
     pub(crate) stop: Option<Arc<AtomicBool>>,
+    pub(crate) monitor: Option<Monitor>,
     pub(crate) pace: Pace,
     pub(crate) resolved: String,
     /// The file's name and its description.
@@ -135,35 +138,6 @@ impl Plan {
     /// The pipeline file with all params and defaults filled in. It gives the same results from any folder.
     pub fn resolved(&self) -> &str {
         &self.resolved
-    }
-
-    /// Checks that separate runs, each on some of the keys, give what one run on all of them would, and that they would
-    /// not write over each other.
-    pub fn check_partitioned(&self) -> Result<()> {
-        let source_key = self.nodes.iter().find(|node| node.role == Role::Source).and_then(|node| node.escort.key);
-        let has_own_key = |node: &PlannedNode| {
-            node.escort.key.is_some_and(|key| Some(key) == source_key || self.nodes[key.node].shape.new_stream)
-        };
-        let is_shared = |node: &PlannedNode| match node.role {
-            Role::Sink => false,
-            _ => {
-                node.context.pooled
-                    || !has_own_key(node)
-                    || node.escort.limits.expire.is_some()
-                    || node.escort.label_rows.is_some()
-            }
-        };
-        match (self.nodes.iter().position(is_shared), self.outputs.first()) {
-            (Some(node), _) => {
-                let help = "partitions go neither with another `by`, nor with `expire` or `id`".to_owned();
-                Err(self
-                    .invalid(node, resflow_operators::Error::new("this depends on the rows of other keys").help(help)))
-            }
-            (_, Some((path, _))) => {
-                Err(Error::invalid(format!("each partition would write `{}`; collect the columns", path.display())))
-            }
-            _ => Ok(()),
-        }
     }
 
     pub(crate) fn field(&self, id: ColumnId) -> &Field {

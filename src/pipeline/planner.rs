@@ -26,6 +26,8 @@ pub(crate) struct Planner<'a> {
     pub(crate) planned: Vec<Option<usize>>,
     pub(crate) notes: Vec<String>,
     pub(crate) rollouts: Vec<Rollout>,
+    /// Whether the source has partitions, each with a state of its own.
+    pub(crate) partitioned: bool,
     seed: u64,
     checkpoints: Option<Folder>,
 }
@@ -49,6 +51,8 @@ pub(crate) fn plan(pipeline: &Pipeline) -> Result<Plan> {
     let seed =
         pipeline.seed.or(document.seed.as_ref().and_then(|seed| graph.findings.ok(whole_seed(seed)))).unwrap_or(1);
     let (order, guards) = graph.order();
+    let partitioned =
+        graph.drafts.iter().any(|draft| matches!(&draft.body, Body::Operator { entry, .. } if entry.partitioned));
     let mut drafts: Vec<_> = std::mem::take(&mut graph.drafts).into_iter().map(Some).collect();
     let mut planner = Planner {
         graph,
@@ -58,7 +62,14 @@ pub(crate) fn plan(pipeline: &Pipeline) -> Result<Plan> {
         notes: Vec::new(),
         rollouts: Vec::new(),
         seed,
-        checkpoints: pipeline.checkpoints.as_ref().map(|(path, every)| Folder::open(path, *every)).transpose()?,
+        partitioned,
+        // The processes of a group share the folder.
+        checkpoints: pipeline
+            .checkpoints
+            .as_ref()
+            .filter(|_| !partitioned)
+            .map(|(path, every)| Folder::open(path, *every))
+            .transpose()?,
     };
     let (sources, others): (Vec<_>, Vec<_>) =
         order.into_iter().partition(|&index| drafts[index].iter().all(Draft::is_source));
@@ -78,6 +89,7 @@ pub(crate) fn plan(pipeline: &Pipeline) -> Result<Plan> {
     planner.add_scorers();
     planner.select_outputs();
     let savings = planner.savings();
+    planner.check_partitions(&savings);
 
     let Planner { mut graph, nodes, makers, notes, rollouts, checkpoints, .. } = planner;
     // A model may be replaced by what is learned from it, but by nothing else.
@@ -101,7 +113,9 @@ pub(crate) fn plan(pipeline: &Pipeline) -> Result<Plan> {
         savings,
         rollouts,
         checkpoints,
+        partitioned,
         stop: pipeline.stop.clone(),
+        monitor: pipeline.monitor.clone(),
         pace: pipeline.pace,
         resolved: resolved::text(&graph, &document, seed),
         title: [pipeline.name(), document.description.unwrap_or_default()],
@@ -146,6 +160,9 @@ impl Planner<'_> {
             }
         }
         by.iter().for_each(|by| self.check_type(by, &[Type::Symbol, Type::Text, Type::Number], "a key"));
+        if role == Some(Role::Sink) && self.partitioned {
+            self.add_origin(draft, &mut inputs)?;
+        }
         let targets = if role == Some(Role::Learner) { targets } else { Vec::new() };
         let all: Vec<_> = inputs.iter().chain(&targets).chain(&by).collect();
         self.check_one_stream(&all)?;
@@ -255,7 +272,7 @@ impl Planner<'_> {
         if let Some(seed) = self.graph.pipeline.variant.weight_seed.filter(|_| shape.seeded) {
             context.seed = xxh3_64_with_seed(draft.name.as_bytes(), seed);
         }
-        if role == Role::Sink || shape.ignores_keys && !shape.new_stream {
+        if role == Role::Sink && !shape.remote || shape.ignores_keys && !shape.new_stream {
             escorting = Escort::default().attach(&mut context).collect();
         } else if shape.new_stream && escort.label_rows.is_some() {
             return self.refuse(

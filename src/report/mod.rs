@@ -1,6 +1,7 @@
 //! What people and scripts are told: of a plan, of a run, and of the operators.
 
 pub(crate) mod graph;
+pub(crate) mod metrics;
 pub(crate) mod model;
 mod page;
 mod ranking;

@@ -1,6 +1,6 @@
 //! The result of a run.
 
-use crate::Rows;
+use crate::{Plan, Rows};
 use hdrhistogram::Histogram;
 use indexmap::IndexMap;
 use resflow_operators::{Facts, Score};
@@ -46,6 +46,7 @@ pub(crate) struct Outline {
     /// The places of the nodes that it reads.
     pub(crate) inputs: Vec<usize>,
     pub(crate) busy_seconds: f64,
+    pub(crate) keys: usize,
     /// The rows at which it found drift.
     pub(crate) alarms: Vec<u64>,
 }
@@ -61,8 +62,8 @@ fn whole_where_possible<S: serde::Serializer>(
 }
 
 impl Summary {
-    pub(crate) fn new(rows: u64, setup: Duration, streaming: Duration, notes: Vec<String>) -> Self {
-        let (scores, latency, facts, collected, title, graph) = Default::default();
+    pub(crate) fn new(plan: &Plan, rows: u64, setup: Duration, streaming: Duration) -> Self {
+        let (scores, latency, facts, collected, graph) = Default::default();
         Self {
             rows,
             earlier_rows: 0,
@@ -72,9 +73,9 @@ impl Summary {
             scores,
             latency,
             facts,
-            notes,
+            notes: plan.notes.clone(),
             collected,
-            title,
+            title: plan.title.clone(),
             graph,
         }
     }
@@ -109,6 +110,15 @@ pub struct Latency {
 impl Latency {
     /// The name under which [`Summary::latency`] has the time from source to sink, with the wait for the row's batch.
     pub const SOURCE_TO_SINK: &str = "source_to_sink";
+
+    /// Takes in the times of other rows.
+    pub(crate) fn add(&mut self, other: &Self) {
+        self.histogram.add(&other.histogram).expect("the histogram grows as needed");
+        *self = Self::new(
+            &self.histogram,
+            self.busy_seconds.zip(other.busy_seconds).map(|(a, b)| Duration::from_secs_f64(a + b)),
+        );
+    }
 
     pub(crate) fn new(histogram: &Histogram<u64>, busy: Option<Duration>) -> Self {
         let [p50_us, p99_us, p999_us, max_us] =

@@ -20,6 +20,8 @@ const FILE: &str = "checkpoint";
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Checkpoint {
     rows: u64,
+    /// For the state of a partition, the offset to go on from.
+    pub(super) offset: Option<i64>,
     nodes: Vec<NodeCheckpoint>,
 }
 
@@ -49,6 +51,7 @@ impl Checkpoint {
 #[derive(Default)]
 pub(super) struct Barrier {
     pub(super) rows: u64,
+    pub(super) offset: Option<i64>,
     writer: Writer,
     states: Vec<(Blob, Vec<Early>, Option<usize>)>,
 }
@@ -80,7 +83,7 @@ impl Barrier {
             early,
             held,
         });
-        self.writer.write(&Checkpoint { rows: self.rows, nodes: nodes.collect() }, &mut out)
+        self.writer.write(&Checkpoint { rows: self.rows, offset: self.offset, nodes: nodes.collect() }, &mut out)
     }
 }
 

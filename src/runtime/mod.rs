@@ -5,14 +5,20 @@
 //! so however the graph branches there is one bounded channel between two threads, and no cycle of waiting.
 
 pub(crate) mod checkpoint;
+mod claim;
 pub(crate) mod given;
 mod join;
 mod latency;
 mod models;
+pub(crate) mod monitor;
+mod reading;
 mod rollout;
 pub(crate) mod schedule;
 mod session;
 mod stage;
 mod threads;
+mod worker;
 
+pub use monitor::Monitor;
 pub use session::{Progress, Rows, Session};
+pub(crate) use worker::Worker;

@@ -1,15 +1,16 @@
 //! A pipeline that is built and ready for rows.
 
-use super::checkpoint::{Barrier, Identities};
+use super::checkpoint::{Barrier, Checkpoint, Identities};
 use super::given::{self, Replay};
 use super::latency::Transit;
+use super::monitor::{Part, Snapshot};
+use super::reading::Probe;
 use super::stage::{self, Halt, Packet, Slot, Work, fault, guarded};
 use super::threads::{self, Driver};
 use super::{models, rollout, schedule};
 use crate::pipeline::Maker;
-use crate::report::Outline;
 use crate::store::{self, Stored};
-use crate::{Column, Error, Latency, Plan, Result, Summary};
+use crate::{Column, Error, Plan, Result, Summary};
 use indexmap::IndexMap;
 use resflow_operators::{Batch, Built, Extent};
 use std::sync::atomic::Ordering;
@@ -50,13 +51,21 @@ fn arrival<'a>(
     transit: &'a mut Transit,
     identities: &'a Identities,
 ) -> impl FnMut(Packet) -> Result<()> + Send + 'a {
-    let folder = plan.checkpoints.as_ref();
-    move |packet| match packet.barrier {
-        Some(barrier) => folder.map_or(Ok(()), |folder| folder.keep(*barrier, identities)),
-        None => {
+    let (Plan { checkpoints, monitor, nodes, .. }, blank) =
+        (plan, Summary::new(plan, 0, Duration::ZERO, Duration::ZERO));
+    let mut kept = None;
+    move |mut packet| {
+        if let Some((barrier, folder)) = packet.barrier.take().zip(checkpoints.as_ref()) {
+            folder.keep(*barrier, identities).map(|()| kept = Some(Instant::now()))?;
+        } else if let Some((mut probe, monitor)) = packet.probe.take().zip(monitor.as_ref()) {
+            let (queues, summary) = (std::mem::take(&mut probe.queues), probe.fill(blank.clone(), nodes, transit));
+            let (rows, latency) = (summary.rows, summary.latency.clone());
+            let part = Part { partition: None, summary, lag: None, kept };
+            monitor.publish(Snapshot { rows, latency, queues, rejected: None, parts: vec![part] });
+        } else {
             transit.arrive(&packet);
-            Ok(())
         }
+        Ok(())
     }
 }
 
@@ -221,9 +230,15 @@ impl Session {
     /// session writes only the rows that follow; to go on with the same files, use
     /// [`Pipeline::checkpoints`](crate::Pipeline::checkpoints).
     pub fn checkpoint(&mut self) -> Result<Vec<u8>> {
+        self.checkpoint_at(None)
+    }
+
+    /// With the offset of a partition from which to go on.
+    pub(super) fn checkpoint_at(&mut self, offset: Option<i64>) -> Result<Vec<u8>> {
         self.failure.clone().map_or(Ok(()), Err)?;
         let (mut barrier, mut bytes) = (Barrier::after(self.rows), Vec::new());
         barrier.pass(&mut self.slots)?;
+        barrier.offset = offset;
         barrier.write(&self.identities, &mut bytes).map_err(Error::fault)?;
         Ok(bytes)
     }
@@ -231,8 +246,11 @@ impl Session {
     /// Takes over a checkpoint of the same pipeline. Its own sources must not have been read yet.
     pub fn restore(&mut self, checkpoint: Vec<u8>) -> Result<()> {
         let refusal = |cause| Error::invalid(format!("cannot restore the checkpoint: {cause}"));
-        let stored = Stored::parse(checkpoint).map_err(refusal)?;
-        self.rows = self.stream(|session| session.identities.restore(&mut session.slots, &stored).map_err(refusal))?;
+        self.resume(&Stored::parse(checkpoint).map_err(refusal)?, refusal)
+    }
+
+    pub(super) fn resume(&mut self, stored: &Stored<Checkpoint>, refusal: impl FnOnce(String) -> Error) -> Result<()> {
+        self.rows = self.stream(|session| session.identities.restore(&mut session.slots, stored).map_err(refusal))?;
         self.earlier_rows = self.rows;
         Ok(())
     }
@@ -280,29 +298,9 @@ impl Session {
 
     /// The scores and latencies so far.
     pub fn summary(&mut self) -> Summary {
-        let mut summary = Summary::new(self.rows, self.setup, self.streaming, self.plan.notes.clone());
-        (summary.earlier_rows, summary.title) = (self.earlier_rows, self.plan.title.clone());
-        for (slot, node) in self.slots.iter_mut().zip(&self.plan.nodes) {
-            summary.graph.push(Outline {
-                name: node.name.clone(),
-                kind: node.kind,
-                inputs: node.inputs.iter().map(|id| id.node).collect(),
-                busy_seconds: slot.meter.busy().as_secs_f64(),
-                alarms: slot.meter.alarms().iter().map(|row| row + self.earlier_rows).collect(),
-            });
-            let Some(report) = slot.stateful().map(|node| node.report()) else { continue };
-            summary.notes.extend(report.notes.iter().map(|note| format!("`{}` {note}", node.name)));
-            match report.score {
-                Some(score) => summary.add_score(&node.name, score),
-                None => {
-                    _ = summary
-                        .latency
-                        .insert(node.name.clone(), Latency::new(slot.meter.histogram(), Some(slot.meter.busy())))
-                }
-            }
-            summary.facts.extend((!report.facts.is_empty()).then(|| (node.name.clone(), report.facts)));
-        }
-        summary.latency.insert(Latency::SOURCE_TO_SINK.to_owned(), Latency::new(&self.transit.histogram, None));
-        summary
+        let mut probe = Probe::after(self.rows);
+        probe.pass(&mut self.slots);
+        let blank = Summary::new(&self.plan, self.rows, self.setup, self.streaming);
+        probe.fill(Summary { earlier_rows: self.earlier_rows, ..blank }, &self.plan.nodes, &self.transit)
     }
 }

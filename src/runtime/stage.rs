@@ -2,6 +2,7 @@
 
 use super::checkpoint::Barrier;
 use super::join::Join;
+use super::reading::Probe;
 use crate::pipeline::PlannedNode;
 use crate::{Error, ErrorKind, Result};
 use resflow_operators::{self as operators, Batch, Built, Column, Feed, Meter, Node, Place, Stateful};
@@ -21,8 +22,9 @@ pub(super) struct Packet {
     pub(super) busy: Duration,
     /// Whether the caller waits for an answer, so that all deadlines have come.
     pub(super) due: bool,
-    /// A packet with a barrier has no rows.
+    /// A packet with a barrier or a probe has no rows.
     pub(super) barrier: Option<Box<Barrier>>,
+    pub(super) probe: Option<Box<Probe>>,
 }
 
 impl Packet {
@@ -35,6 +37,7 @@ impl Packet {
             busy: Duration::ZERO,
             due: false,
             barrier: None,
+            probe: None,
         }
     }
 }
@@ -189,6 +192,9 @@ impl Slot {
 pub(super) fn process(slots: &mut [Slot], packet: &mut Packet) -> Result<()> {
     if let Some(barrier) = &mut packet.barrier {
         return barrier.pass(slots);
+    } else if let Some(probe) = &mut packet.probe {
+        probe.pass(slots);
+        return Ok(());
     }
     for slot in slots {
         if let Some(input) = slot.join.next(&packet.yielded) {

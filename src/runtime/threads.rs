@@ -1,8 +1,9 @@
 //! A chain of stages on threads, joined by bounded channels.
 
 use super::checkpoint::Barrier;
+use super::reading::Probe;
 use super::stage::{Halt, Onward, Packet, Slot, Work, drain, process};
-use crate::{Plan, Progress, Result};
+use crate::{Monitor, Plan, Progress, Result};
 use crossbeam_channel::{Receiver, Sender, bounded};
 use std::ops::Range;
 use std::sync::Arc;
@@ -29,6 +30,7 @@ pub(super) struct Driver<'a> {
     /// The time from one checkpoint to the next, if any are taken.
     every: Option<Duration>,
     stop: Option<Arc<AtomicBool>>,
+    monitor: Option<Monitor>,
     rows: &'a mut u64,
     progress: &'a mut dyn FnMut(Progress),
 }
@@ -45,6 +47,7 @@ impl<'a> Driver<'a> {
             patience,
             every,
             stop,
+            monitor: plan.monitor.clone(),
             rows,
             progress,
         }
@@ -77,6 +80,11 @@ impl<'a> Driver<'a> {
                 onward(packet)?;
                 let share = if let Work::Feed { feed, .. } = &slots[source].work { feed.progress() } else { None };
                 (self.progress)(Progress { rows: *self.rows, share });
+            }
+            if self.monitor.as_ref().is_some_and(|monitor| monitor.beat(None)) {
+                let mut packet = Packet { probe: Some(Box::new(Probe::after(*self.rows))), ..Packet::new(0) };
+                process(slots, &mut packet)?;
+                onward(packet)?;
             }
             if self.every.is_some_and(|every| *self.rows > kept.1 && kept.0.elapsed() >= every) {
                 self.send_barrier(slots, onward)?;
@@ -142,7 +150,10 @@ enum Outlet<'a> {
 }
 
 impl Outlet<'_> {
-    fn send(&mut self, message: Message) -> Result<(), Halt> {
+    fn send(&mut self, mut message: Message) -> Result<(), Halt> {
+        if let (Self::Channel(sender), Message::Rows(Packet { probe: Some(probe), .. })) = (&self, &mut message) {
+            probe.queues.push(sender.len());
+        }
         match (self, message) {
             (Self::Channel(sender), message) => sender.send(message).map_err(|_| Halt::Abandoned)?,
             (Self::Last(arrive), Message::Rows(packet)) => arrive(packet)?,

@@ -39,6 +39,14 @@ impl Tester {
         {
             return Ok(Verdict::Skipped(format!("it needs `--set {param}=…`")));
         }
+        if pipeline
+            .sandboxed()?
+            .0
+            .plan()
+            .is_ok_and(|plan| plan.partitioned || plan.nodes.iter().any(|node| node.shape.remote))
+        {
+            return Ok(Verdict::Skipped("a test touches no service".to_owned()));
+        }
         // One row at a time on one thread, a row's time from source to sink is its own work in each node.
         let mut simulated = pipeline.clone().batch(1).threads(1);
         simulated.pace.simulated = true;

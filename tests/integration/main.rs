@@ -13,6 +13,7 @@ mod labels;
 mod models;
 mod modules;
 mod operators;
+mod production;
 mod reading;
 mod real_data;
 mod reports;

@@ -82,29 +82,46 @@ fn add_products<S: Simd, const N: usize>(
     vectors: [&[f64]; N],
     products: [&mut [f64]; N],
 ) {
-    let (rows, zero, products) = (vectors[0].len() / WIDE, f64x8::splat(simd, 0.0), products.map(wide_mut));
+    /// So many tiles stay in the first cache while each part of them gets its pass.
+    const STRETCH: usize = 32;
+    let (rows, products) = (vectors[0].len() / WIDE, products.map(wide_mut));
     for row in (0..rows).map(|row| if backwards { rows - 1 - row } else { row }) {
         let (tiles, vectors) = (&tiles[before_row(row)..][..=row], vectors.map(|vector| &wide(vector)[..=row]));
-        let (mut sums, before): (_, [_; N]) = ([[zero; WIDE]; N], std::array::from_fn(|index| products[index][row]));
-        // A tile serves its own rows, and transposed it serves those of its mirror image.
-        for (column, tile) in tiles.iter().enumerate() {
+        let (mut sums, before): (_, [_; N]) = ([Tile::default(); N], std::array::from_fn(|index| products[index][row]));
+        for (first, tiles) in (0..).step_by(STRETCH).zip(tiles.chunks(STRETCH)) {
             for index in 0..N {
-                let (u, mut mirrored) =
-                    (get(simd, &vectors[index][column]), [get(simd, &products[index][column]), zero]);
-                for lane in 0..WIDE {
-                    let entries = get(simd, &tile.0[lane]);
-                    sums[index][lane] = entries.mul_add_precise(u, sums[index][lane]);
-                    mirrored[lane % 2] = entries.mul_add_precise(vectors[index][row][lane], mirrored[lane % 2]);
+                let (vector, product) = (&vectors[index][first..], &mut products[index][first..]);
+                for part in parts::<S>() {
+                    let mut own = sums[index].0.each_ref().map(|sums| S::f64s::from_slice(simd, &sums[part.clone()]));
+                    // A tile serves its own rows, and transposed it serves those of its mirror image.
+                    for ((tile, u), product) in tiles.iter().zip(vector).zip(&mut *product) {
+                        let (u, product) = (S::f64s::from_slice(simd, &u[part.clone()]), &mut product[part.clone()]);
+                        let mut mirrored = [S::f64s::from_slice(simd, product), S::f64s::splat(simd, 0.0)];
+                        for lane in 0..WIDE {
+                            let entries = S::f64s::from_slice(simd, &tile.0[lane][part.clone()]);
+                            own[lane] = entries.mul_add_precise(u, own[lane]);
+                            mirrored[lane % 2] = entries.mul_add_precise(vectors[index][row][lane], mirrored[lane % 2]);
+                        }
+                        (mirrored[0] + mirrored[1]).store_slice(product);
+                    }
+                    (0..WIDE).for_each(|lane| own[lane].store_slice(&mut sums[index].0[lane][part.clone()]));
                 }
-                (mirrored[0] + mirrored[1]).store_array(&mut products[index][column]);
             }
         }
         // This replaces what the tile on the diagonal has just added for a second time.
         for index in 0..N {
-            (0..WIDE)
-                .for_each(|lane| products[index][row][lane] = before[index][lane] + sums[index][lane].reduce_sum());
+            (0..WIDE).for_each(|lane| {
+                products[index][row][lane] = before[index][lane] + get(simd, &sums[index].0[lane]).reduce_sum()
+            });
         }
     }
+}
+
+/// The parts of a tile's row that each fill one register. A sum for each of a whole tile's entries would not fit in the
+/// registers of AVX2.
+#[inline(always)]
+fn parts<S: Simd>() -> impl Iterator<Item = std::ops::Range<usize>> {
+    (0..WIDE / S::f64s::LEN).map(|part| part * S::f64s::LEN..(part + 1) * S::f64s::LEN)
 }
 
 impl Inverse {
@@ -275,18 +292,20 @@ impl Inverse {
                 (0..BLOCK)
                     .for_each(|update| packed.extend_from_slice(&wide(&self.vectors[update * self.width..])[column]));
             }
-            let parts = wide(packed).as_chunks::<BLOCK>().0;
-            for (row, own) in parts.iter().enumerate() {
-                for (part, tile) in parts[..=row].iter().zip(&mut self.tiles[before_row(row)..]) {
-                    let mut sums = [f64x8::splat(simd, 0.0); WIDE];
-                    for (own, part) in own.iter().zip(part) {
-                        let part = get(simd, part);
-                        for lane in 0..WIDE {
-                            sums[lane] = part.mul_add_precise(own[lane], sums[lane]);
+            let columns = wide(packed).as_chunks::<BLOCK>().0;
+            for (row, own) in columns.iter().enumerate() {
+                for (column, tile) in columns[..=row].iter().zip(&mut self.tiles[before_row(row)..]) {
+                    for part in parts::<S>() {
+                        let mut sums = [S::f64s::splat(simd, 0.0); WIDE];
+                        for (own, column) in own.iter().zip(column) {
+                            let column = S::f64s::from_slice(simd, &column[part.clone()]);
+                            for lane in 0..WIDE {
+                                sums[lane] = column.mul_add_precise(own[lane], sums[lane]);
+                            }
                         }
-                    }
-                    for (entries, sum) in tile.0.iter_mut().zip(sums) {
-                        (get(simd, entries) - sum).store_array(entries);
+                        for (entries, sum) in tile.0.iter_mut().map(|entries| &mut entries[part.clone()]).zip(sums) {
+                            (S::f64s::from_slice(simd, entries) - sum).store_slice(entries);
+                        }
                     }
                 }
             }

@@ -33,6 +33,8 @@ pub struct Report {
     pub facts: Facts,
     /// The score, if this node keeps one.
     pub score: Option<Score>,
+    /// The keys that it has a state for.
+    pub keys: usize,
     /// What the user should know.
     pub notes: Vec<String>,
 }

@@ -221,6 +221,10 @@ impl<O: Operator> Stateful for Running<O> {
     }
 
     fn report(&self) -> Report {
-        Report { facts: self.states.facts(|state| self.operator.facts(state)), ..Report::default() }
+        Report {
+            facts: self.states.facts(|state| self.operator.facts(state)),
+            keys: self.states.keys(),
+            ..Report::default()
+        }
     }
 }

@@ -9,6 +9,7 @@ use super::*;
 use schemars::Schema;
 use schemars::generate::SchemaSettings;
 use serde_json::Value;
+use std::path::Path;
 
 /// The operators that a pipeline may use. The default has all built-in ones.
 #[derive(Clone)]
@@ -45,6 +46,8 @@ pub struct Entry {
     pub role: Role,
     /// Whether it has anything for `learn = false` to freeze.
     pub learns: bool,
+    /// Whether it is a source that implements [`Subscribe`].
+    pub partitioned: bool,
     /// The JSON Schema of its own keys.
     pub schema: fn() -> Schema,
     /// Takes its own keys, once they have passed the schema.
@@ -64,6 +67,11 @@ pub trait Configured: Send {
         Ok(())
     }
 
+    /// In place of [`Configured::build`], for a source that is [`Entry::partitioned`].
+    fn subscribe(&self, _context: &Context, _checkpoints: &Path) -> Result<Box<dyn Subscription>> {
+        Err(Error::new("it has no partitions"))
+    }
+
     /// Makes the node, with stored `weights` if there are any.
     fn build(self: Box<Self>, context: &Context, shape: &Shape, weights: Option<&[u8]>) -> Result<Built>;
 }
@@ -76,6 +84,13 @@ impl Registry {
     /// Adds a source. Like the other additions, it replaces an operator of the same name.
     pub fn source<S: Source>(self) -> Self {
         self.with::<S::Config>(Role::Source, false, |keys| Ok(Box::new(AsSource::<S>(parse(keys)?, None))))
+    }
+
+    /// Adds a source whose partitions are shared out among several processes.
+    pub fn subscription<S: Subscribe>(self) -> Self {
+        let mut all = self.with::<S>(Role::Source, false, |keys| Ok(Box::new(AsSubscription::<S>(parse(keys)?))));
+        all.entries.last_mut().into_iter().for_each(|entry| entry.partitioned = true);
+        all
     }
 
     /// Adds a transform.
@@ -108,6 +123,7 @@ impl Registry {
             example,
             role,
             learns,
+            partitioned: false,
             schema: Self::schema_of::<C>,
             configure,
         });
@@ -160,6 +176,26 @@ impl<S: Source> Configured for AsSource<S> {
         let mut source = self.1.ok_or_else(|| Error::new("the source was not planned"))?;
         source.start(context)?;
         Ok(Built::Feed(Box::new(Flowing { source, fields: shape.outputs.clone(), used: context.used.clone() })))
+    }
+}
+
+struct AsSubscription<S>(S);
+
+impl<S: Subscribe> Configured for AsSubscription<S> {
+    fn needs(&self) -> Result<(Vec<Reference>, usize)> {
+        needs(&self.0)
+    }
+
+    fn plan(&mut self, context: &Context) -> Result<Shape> {
+        self.0.plan(context).map(|shape| Shape { live: true, ..shape })
+    }
+
+    fn subscribe(&self, context: &Context, checkpoints: &Path) -> Result<Box<dyn Subscription>> {
+        self.0.open(context, checkpoints)
+    }
+
+    fn build(self: Box<Self>, _: &Context, _: &Shape, _: Option<&[u8]>) -> Result<Built> {
+        Err(Error::new("each of its partitions has a state of its own, so this pipeline can only be run as a whole"))
     }
 }
 
@@ -219,6 +255,6 @@ impl<S: Sink> Configured for AsSink<S> {
     }
 
     fn build(self: Box<Self>, context: &Context, _: &Shape, _: Option<&[u8]>) -> Result<Built> {
-        Ok(Built::Node(Box::new(Draining { sink: S::open(&self.0, context)?, inputs: context.inputs.len() })))
+        Ok(Built::Node(Box::new(Draining { sink: S::open(&self.0, context)? })))
     }
 }

@@ -159,6 +159,8 @@ pub struct Shape {
     /// For a source whose whole input went into guessing the types: its bytes. An input that has grown since must not
     /// be guessed anew.
     pub probed: Option<usize>,
+    /// For a sink: whether it sends to a service, which several processes can do at once. It is then given the keys.
+    pub remote: bool,
     /// For `resflow check`: how it has understood its input.
     pub remarks: Vec<String>,
     /// The files that it reads, which no output may overwrite.

@@ -17,7 +17,7 @@ pub trait Sink: Sized + Send + 'static {
     /// Opens the output.
     fn open(config: &Self::Config, context: &Context) -> Result<Self>;
 
-    /// Takes the first `rows` rows of the inputs.
+    /// Takes the first `rows` rows of the inputs. With [`Shape::remote`], the last column has the keys, if there are any.
     fn write(&mut self, inputs: &[Arc<Column>], rows: usize, meter: &mut Meter) -> Result<()>;
 
     /// For a checkpoint: makes all rows so far safe, and says where it is.
@@ -32,12 +32,11 @@ pub trait Sink: Sized + Send + 'static {
 
 pub(super) struct Draining<S> {
     pub(super) sink: S,
-    pub(super) inputs: usize,
 }
 
 impl<S: Sink> Node for Draining<S> {
     fn step(&mut self, input: &Batch, meter: &mut Meter) -> Result<Batch> {
-        self.sink.write(&input.columns[..self.inputs], input.rows, meter)?;
+        self.sink.write(&input.columns, input.rows, meter)?;
         Ok(Batch { rows: input.rows, columns: Vec::new() })
     }
 }

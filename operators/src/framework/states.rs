@@ -102,6 +102,10 @@ impl<S: Clone> States<S> {
         self.by_key.iter().map(|(key, entry)| (key, &entry.0))
     }
 
+    pub(super) fn keys(&self) -> usize {
+        if self.keyed { self.by_key.len() } else { 0 }
+    }
+
     pub(super) fn into_entries(self) -> impl Iterator<Item = (Symbol, S)> {
         self.by_key.into_iter().map(|(key, entry)| (key, entry.0))
     }

@@ -52,6 +52,12 @@ pub(super) struct Reader {
 }
 
 impl Reader {
+    /// For a column of JSON whose type is declared.
+    pub(super) fn declared(field: Field) -> Self {
+        let (markers, marker_numbers) = Default::default();
+        Self { field, doubt: None, decimal: None, spelling: Spelling::DEFAULT, markers, marker_numbers, guarded: false }
+    }
+
     /// Appends a cell, and returns whether it had a value.
     #[inline]
     pub(super) fn push(&self, cell: Cell, column: &mut Column) -> Result<bool> {

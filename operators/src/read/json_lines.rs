@@ -47,6 +47,11 @@ impl Fields {
         if line.trim_ascii().is_empty() {
             return Ok(Found::Blank(length));
         }
+        self.object(text, line, record).map(|()| Found::Record(length))
+    }
+
+    /// Parses `line`, which is a part of `text`.
+    pub(super) fn object(&self, text: &str, line: &str, record: &mut Record) -> Result<(), String> {
         record.reset(self.0.len());
         let (mut expected, line) = (0, without_nan(line));
         let mended = matches!(line, Cow::Owned(_));
@@ -67,8 +72,7 @@ impl Fields {
                 None => record.push_part(text, value, false),
             }
             record.place_last(index);
-        })?;
-        Ok(Found::Record(length))
+        })
     }
 }
 

@@ -6,12 +6,15 @@ mod cells;
 mod delimited;
 mod dialect;
 mod json_lines;
+mod messages;
 mod numbers;
 mod record;
 mod table;
 mod times;
 
 pub(crate) use cells::{is_missing_symbol, looks_like_formula};
+#[cfg(feature = "kafka")]
+pub(crate) use messages::Messages;
 pub(crate) use times::iso_time;
 
 use crate::input::{self, Bookmark, Input};

@@ -163,6 +163,6 @@ impl<L: Learner> Stateful for Supervised<L> {
                 Some(("inputs_with_too_many_symbols", encoder.full_columns() as f64)).filter(|fact| fact.1 > 0.0);
             models.iter().flat_map(|model| self.course.learner.facts(model)).chain(full).collect()
         });
-        Report { facts, ..Report::default() }
+        Report { facts, keys: self.learned.keys(), ..Report::default() }
     }
 }
