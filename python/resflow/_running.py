@@ -31,7 +31,7 @@ class Session:
     """A pipeline that takes rows as they come, in place of the node that `source` names.
 
     Its columns are those of the first push and those in `types`. A column that is absent later has missing values. It
-    pickles as a checkpoint.
+    pickles as a checkpoint, which needs the files of the pipeline where they were.
     """
 
     _offline = False
@@ -43,7 +43,7 @@ class Session:
 
     def _started(self, given: Mapping[Hashable, Any]) -> _engine.Session:
         if self._engine is None:
-            fields = _tables.fields(given, self._types, declares=True)
+            fields = _tables.fields(given, self._spec.types, self._types)
             self._engine, self._fields = _engine.Session(self._spec, fields, self._offline), fields
         return self._engine
 

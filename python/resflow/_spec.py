@@ -3,12 +3,12 @@
 import json
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias, TypedDict, Unpack
 
 import numpy as np
 
-from . import _tables
+from . import _engine, _tables
 from ._tables import Table
 
 Path: TypeAlias = str | os.PathLike[str]
@@ -41,12 +41,15 @@ class Spec:
     params: list[tuple[str, str]]
     collect: list[str]
     source: str
-    data: list[tuple[str, str, object]] | None
     seed: int | None
     threads: int | None
     save: Path | None
     load: Path | None
     frozen: bool
+    data: list[tuple[str, str, object]] | None = None
+    #: The types and the markers of missing values that the pipeline gives its source.
+    types: dict[str, str] = field(default_factory=dict)
+    missing: Sequence[str] = ()
     sweep: Sequence[tuple[str, str]] = ()
     checkpoint: Path | None = None
     checkpoint_every: float = 30.0
@@ -75,21 +78,32 @@ def describe(pipeline: Pipeline, data: Table | None = None, **options: Unpack[Op
     if unknown := options.keys() - Options.__annotations__.keys():
         raise TypeError(f"there is no option {min(unknown)!r}; a pipeline's params go into `params`")
     collect = options.get("collect", ())
-    columns = None
-    if data is not None:
-        given = _tables.columns(data)
-        fields = _tables.fields(given, options.get("types", {}), declares=False)
-        columns = [(str(name), kind, _tables.prepared(name, kind, given[name])) for name, kind, _ in fields]
-    return Spec(
+    spec = Spec(
         path=None if isinstance(pipeline, Mapping) else os.path.abspath(pipeline),
         document=json.dumps(_plain(pipeline), allow_nan=False),
         params=as_json(options.get("params", {})),
         collect=[collect] if isinstance(collect, str) else list(collect),
         source=options.get("source", "data"),
-        data=columns,
         seed=options.get("seed"),
         threads=options.get("threads"),
         save=options.get("save"),
         load=options.get("load"),
         frozen=options.get("frozen", False),
+    )
+    keys = json.loads(_engine.source_keys(spec))
+    # Keys and ids are names, and a long one does not fit in a number.
+    names = [keys[key].removeprefix(f"{spec.source}.") for key in ("by", "id") if isinstance(keys.get(key), str)]
+    types = dict.fromkeys(names, "symbol") | (keys["types"] if isinstance(keys.get("types"), dict) else {})
+    markers = keys.get("missing", [])
+    spec = replace(
+        spec, types=types, missing=[str(own) for own in (markers if isinstance(markers, list) else [markers])]
+    )
+    if data is None:
+        return spec
+    given = _tables.columns(data)
+    fields = _tables.fields(given, spec.types, options.get("types", {}))
+    for name in (own[0] for own in fields if own[0] not in given):
+        raise _engine.PipelineError(f"`types` names `{name}`, which is no column")
+    return replace(
+        spec, data=[(str(name), kind, _tables.prepared(name, kind, given[name])) for name, kind, _ in fields]
     )

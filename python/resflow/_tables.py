@@ -2,6 +2,7 @@
 
 import datetime
 import numbers
+import re
 from collections.abc import Hashable, Mapping
 from typing import Any, TypeAlias
 
@@ -32,10 +33,21 @@ def columns(table: Table) -> dict[Hashable, Any]:
 
 
 def _objects(values: Any) -> list[Any]:
-    """With None for pandas' missing values."""
+    """With None for each kind of missing value."""
     if hasattr(values, "isna"):
-        values = values.to_numpy(dtype=object, na_value=None)
-    return list(values.tolist() if isinstance(values, np.ndarray) else values)
+        return list(values.to_numpy(dtype=object, na_value=None).tolist())
+    items = values.tolist() if isinstance(values, np.ndarray) else list(values)
+    if set(map(type, items)) <= {str, int, bool, tuple, type(None)}:
+        return list(items)
+    # pandas' own markers are told by name, so that it need not be installed.
+    return [None if type(item).__name__ in ("NAType", "NaTType") or _is_nan(item) else item for item in items]
+
+
+def _as_time(value: Any) -> Any:
+    if isinstance(value, numbers.Number):
+        raise TypeError("a number has no unit; convert it, as with pandas.to_datetime")
+    time = datetime.datetime.fromisoformat(value) if isinstance(value, str) else value
+    return time.astimezone(datetime.UTC).replace(tzinfo=None) if getattr(time, "tzinfo", None) else time
 
 
 def _kind(values: Any) -> tuple[str, int]:
@@ -43,17 +55,19 @@ def _kind(values: Any) -> tuple[str, int]:
     dtype = getattr(values, "dtype", np.dtype(object))
     if getattr(values, "ndim", 1) == 2 and dtype.kind in "biuf":
         return "vector", values.shape[1]
-    if dtype.kind in "iufM":
+    if dtype.kind in "iufmM":
         return "time" if dtype.kind == "M" else "number", 1
     if dtype.name == "category":
         return "symbol", 1
-    present = (value for value in _objects(values) if value is not None and not _is_nan(value))
+    present = (value for value in _objects(values) if value is not None)
     match first := next(present, 0):
         case bool() | np.bool_():
             return "symbol", 1
         case numbers.Number():
             return "number", 1
         case datetime.date() | np.datetime64():
+            return "time", 1
+        case str() if re.fullmatch(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d[\d:.+Z-]*)?", first):
             return "time", 1
         case np.ndarray() | list() if all(isinstance(item, numbers.Number) for item in first):
             return "vector", len(first)
@@ -66,32 +80,34 @@ def _is_nan(value: object) -> bool:
     return isinstance(value, float) and value != value
 
 
-def fields(given: Mapping[Hashable, Any], types: Mapping[Any, str], declares: bool) -> list[Field]:
-    """If `types` `declares` columns, it may name some that are not there yet."""
+def fields(given: Mapping[Hashable, Any], known: Mapping[Any, str], declared: Mapping[Any, str]) -> list[Field]:
+    """The types that are `known` hold for the columns that are there. Those that are `declared` also add columns."""
     found = {name: _kind(values) for name, values in given.items()}
-    for name, kind in types.items():
-        if name not in found and not declares:
-            raise PipelineError(f"`types` names `{name}`, which is no column")
+    for name, kind in ({name: known[name] for name in found if name in known} | dict(declared)).items():
         found[name] = kind, found[name][1] if kind == "vector" and name in found else 1
     return [(name, kind, width) for name, (kind, width) in found.items()]
-
-
-def _in_utc(time: Any) -> Any:
-    return time.astimezone(datetime.UTC).replace(tzinfo=None) if getattr(time, "tzinfo", None) else time
 
 
 def prepared(name: Hashable, kind: str, values: Any) -> object:
     """The values in the form that the engine reads for their type. An array that has it already is not copied."""
     try:
+        if kind in ("number", "vector") and np.ma.isMaskedArray(values):
+            values = np.ma.filled(values.astype(float), np.nan)
         if kind == "number":
-            plain = values.to_numpy(dtype=float, na_value=np.nan) if hasattr(values, "isna") else values
-            array, dimensions = np.require(plain, np.float64, ["A", "E"]), 1
+            if getattr(values, "dtype", np.dtype(object)).kind == "m":
+                values = np.asarray(values) / np.timedelta64(1, "s")
+            elif hasattr(values, "isna"):
+                values = values.to_numpy(dtype=float, na_value=np.nan)
+            array, dimensions = (
+                np.require(values if hasattr(values, "dtype") else _objects(values), np.float64, ["A", "E"]),
+                1,
+            )
         elif kind == "vector":
             rows = values if isinstance(values, np.ndarray) and values.ndim == 2 else _objects(values)
             array, dimensions = np.require(rows, np.float32, ["A", "C", "E"]), 2
         elif kind == "time":
             is_typed = getattr(values, "dtype", np.dtype(object)).kind == "M"
-            times = values if is_typed else [_in_utc(time) for time in _objects(values)]
+            times = values if is_typed else [_as_time(time) for time in _objects(values)]
             array, dimensions = np.asarray(times, "datetime64[us]").view(np.int64), 1
         else:
             return _objects(values)

@@ -1,7 +1,7 @@
 """Estimators in River's conventions. Their parameters are the keys of the operators of the same names.
 
-The features are those of the first row and those in `types`: numbers, and texts as categories. One that is absent or
-None later is a missing value.
+The features are those of the first row that is learned and those in `types`: numbers, and texts as categories. One
+that is absent or None later is a missing value.
 """
 
 from collections.abc import Hashable, Mapping, Sequence
@@ -22,14 +22,21 @@ class _Learner:
         node = keys | {"input": "data.*", "target": f"data.{_LABEL}"}
         collect, kind = ("guess.class_scores", "symbol") if isinstance(self, _Classifier) else ("guess", "number")
         self._session = Session({"nodes": {"guess": node}}, collect=collect, types={**(types or {}), _LABEL: kind})
+        self._has_learned = False
+
+    def _learn(self, x: dict[Any, Any], label: Any) -> None:
+        if not (self._has_learned or x or self.types):
+            raise ValueError("the first row has no features; declare them in `types`")
+        self._session.push_row({**x, _LABEL: label})
+        self._has_learned = True
 
 
 class _Regressor(_Learner, base.Regressor):
     def learn_one(self, x: dict[Any, Any], y: Any) -> None:
-        self._session.push_row({**x, _LABEL: y})
+        self._learn(x, y)
 
     def predict_one(self, x: dict[Any, Any]) -> float:
-        guess: float = self._session.push_row(x, learn=False)["guess"]
+        guess: float = self._session.push_row(x, learn=False)["guess"] if self._has_learned else 0.0
         # River's regressors say 0 until they know better.
         return guess if guess == guess else 0.0
 
@@ -40,10 +47,10 @@ class _Classifier(_Learner, base.Classifier):
         return True
 
     def learn_one(self, x: dict[Any, Any], y: Any) -> None:
-        self._session.push_row({**x, _LABEL: self._classes.setdefault(y, str(len(self._classes)))})
+        self._learn(x, self._classes.setdefault(y, str(len(self._classes))))
 
     def predict_proba_one(self, x: dict[Any, Any], **kwargs: Any) -> dict[Any, float]:
-        scores = self._session.push_row(x, learn=False)["class_scores"]
+        scores = self._session.push_row(x, learn=False)["class_scores"] if self._has_learned else {}
         total = sum(scores.values())
         return {label: scores.get(name, 0.0) / total for label, name in self._classes.items()} if scores else {}
 

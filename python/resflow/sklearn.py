@@ -1,7 +1,7 @@
 """Estimators in scikit-learn's conventions. Their parameters are the keys of the operators of the same names."""
 
 import functools
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from concurrent.futures import Executor
 from typing import Any, Self, TypeVar
 
@@ -79,7 +79,8 @@ class Reservoir(_Encoder):
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         """Draws the weights for as many inputs as `X` has."""
         inputs = validate_data(self, X, **_NUMBERS)
-        self._model, self._stepping = self._new_model("reservoir", "vector"), self._new_model("reservoir", "vector")
+        self._model = self._new_model("reservoir", "vector")
+        self.__dict__.pop("_stepping", None)
         self._n_features_out = self._model.push_afresh({"x": inputs[:0]})["state"].shape[1]
         return self
 
@@ -93,9 +94,13 @@ class Reservoir(_Encoder):
 
     def step(self, x: ArrayLike) -> NDArray[np.float32]:
         """The state after one more row. It goes on from the last `step`, whatever `transform` has done."""
+        row = x if getattr(x, "ndim", 0) == 1 else np.ravel(x)
         if not hasattr(self, "_stepping"):
-            self.fit(np.atleast_2d(x))
-        state: NDArray[np.float32] = self._stepping.push_row({"x": x})["state"]
+            if not self.__sklearn_is_fitted__():
+                self.fit(np.atleast_2d(row))
+            self._stepping = self._new_model("reservoir", "vector")
+            self._stepping.push({"x": np.empty((0, self.n_features_in_))})
+        state: NDArray[np.float32] = self._stepping.push_row({"x": row})["state"]
         return state
 
 
@@ -135,13 +140,13 @@ class DeepTESN(_Encoder):
 
     @staticmethod
     def _trees(X: Any) -> Any:
-        if isinstance(X, str | tuple | dict):
-            raise TypeError("X must be a list of trees, not one tree")
+        if isinstance(X, str | tuple | dict) or not hasattr(X, "__len__"):
+            raise TypeError(f"X must be a list of trees, not a {type(X).__name__}")
         if getattr(X, "ndim", 1) == 2 and X.shape[1] != 1:
             raise ValueError(f"X must have one column of trees, not {X.shape[1]}")
         return np.asarray(X)[:, 0] if getattr(X, "ndim", 1) == 2 else X
 
-    def fit(self, X: Iterable[Any], y: object = None) -> Self:
+    def fit(self, X: Collection[Any], y: object = None) -> Self:
         """Draws the weights, and suits them to the first trees."""
         trees = [tree for tree in self._trees(X) if tree is not None and tree == tree][:200]
         if not trees:
@@ -150,12 +155,10 @@ class DeepTESN(_Encoder):
         self._n_features_out, self._model = model.push({"x": trees})["state"].shape[1], model
         return self
 
-    def transform(self, X: Iterable[Any]) -> NDArray[np.float32]:
+    def transform(self, X: Collection[Any]) -> NDArray[np.float32]:
         """A vector for each tree."""
         check_is_fitted(self)
-        trees = self._trees(X)
-        rows = trees if hasattr(trees, "__len__") else list(trees)
-        states: NDArray[np.float32] = self._model.push({"x": rows}, learn=False)["state"]
+        states: NDArray[np.float32] = self._model.push({"x": self._trees(X)}, learn=False)["state"]
         return states
 
 
@@ -258,6 +261,8 @@ class _Ridge(_Learner):
         """Takes in what an estimator with the same parameters has learned from other rows."""
         check_is_fitted(self)
         check_is_fitted(other)
+        if not np.array_equal(getattr(self, "feature_names_in_", []), getattr(other, "feature_names_in_", [])):
+            raise ValueError("the two have other features, or have them in another order")
         self._model.merge(other._model)
         return self
 

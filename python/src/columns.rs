@@ -139,6 +139,22 @@ pub(crate) fn from_value(field: &Field, value: &Bound<PyAny>) -> PyResult<Column
     })
 }
 
+/// The column with each of `markers` as a missing value.
+pub(crate) fn without(markers: &[String], mut column: Column) -> Column {
+    for marker in markers {
+        match (&mut column, marker.parse::<f64>()) {
+            (Column::Numbers(values), Ok(marker)) => {
+                values.iter_mut().filter(|value| **value == marker).for_each(|value| *value = f64::NAN)
+            }
+            (Column::Symbols(values), _) => {
+                values.iter_mut().filter(|value| *value == marker).for_each(|value| *value = Symbol::default())
+            }
+            _ => {}
+        }
+    }
+    column
+}
+
 pub(crate) fn missing(field: &Field, rows: usize) -> Column {
     let mut column = field.column(rows);
     column.push_missing(rows);

@@ -71,6 +71,12 @@ fn check_partitioned(spec: Spec) -> PyResult<()> {
     spec.pipeline()?.plan().and_then(|plan| plan.check_partitioned()).map_err(raised)
 }
 
+/// What the pipeline says of the node that the caller's rows replace, as JSON.
+#[pyfunction]
+fn source_keys(spec: Spec) -> PyResult<String> {
+    Ok(serde_json::Value::from(spec.pipeline()?.keys_of(&spec.source)).to_string())
+}
+
 /// The `resflow` command.
 #[pyfunction]
 fn main(py: Python, arguments: Vec<std::ffi::OsString>) -> u8 {
@@ -84,7 +90,7 @@ mod _engine {
     #[pymodule_export]
     use super::sweep::{Sweep, run_job};
     #[pymodule_export]
-    use super::{PipelineError, RunError, check_partitioned, main, run};
+    use super::{PipelineError, RunError, check_partitioned, main, run, source_keys};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -18,6 +18,7 @@ pub(crate) struct Session {
     source: String,
     /// Each with its key in a row's dict.
     fields: Vec<(Py<PyAny>, Field)>,
+    missing: Vec<String>,
     offline: bool,
     stop: Arc<AtomicBool>,
 }
@@ -43,7 +44,7 @@ impl Session {
 
     fn pass(&self, session: &mut resflow::Session, columns: Vec<Column>, learn: bool) -> resflow::Result<Rows> {
         session.freeze(!learn);
-        session.push(&self.source, columns)
+        session.push(&self.source, columns.into_iter().map(|column| columns::without(&self.missing, column)))
     }
 }
 
@@ -59,7 +60,14 @@ impl Session {
         let pipeline =
             spec.pipeline()?.feed(&spec.source, fields.iter().map(|own| own.1.clone())).stop_on(Arc::clone(&stop));
         let session = interruptible(py, &stop, || if offline { pipeline.offline() } else { pipeline }.start())?;
-        Ok(Self { session: Mutex::new(Some(session)), source: spec.source, fields, offline, stop })
+        Ok(Self {
+            session: Mutex::new(Some(session)),
+            source: spec.source,
+            missing: spec.missing,
+            fields,
+            offline,
+            stop,
+        })
     }
 
     /// `values` has `None` for an absent column. With `start`, that checkpoint is restored first.

@@ -18,6 +18,8 @@ pub(crate) struct Spec<'py> {
     pub(crate) source: String,
     /// Each column's name, type and values.
     data: Option<Vec<(String, String, Bound<'py, PyAny>)>>,
+    /// Further values that mean a missing one.
+    pub(crate) missing: Vec<String>,
     seed: Option<u64>,
     threads: Option<usize>,
     save: Option<PathBuf>,
@@ -48,8 +50,10 @@ impl Spec<'_> {
             pipeline = pipeline.set_sweep(key, as_toml(json)?);
         }
         if let Some(data) = &self.data {
-            let column =
-                |(name, kind, values): &(String, String, _)| columns::from_values(name, columns::kind(kind)?, values);
+            let column = |(name, kind, values): &(String, String, _)| {
+                let (field, column) = columns::from_values(name, columns::kind(kind)?, values)?;
+                Ok((field, columns::without(&self.missing, column)))
+            };
             pipeline =
                 pipeline.input(&self.source, data.iter().map(column).collect::<PyResult<Vec<_>>>()?).map_err(raised)?;
         }

@@ -4,6 +4,7 @@ import pickle
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import resflow
 import resflow.river as online
@@ -126,3 +127,14 @@ def test_rivers_evaluation_runs_ours():
 def test_a_pickle_of_the_first_format_opens():
     model = pickle.loads((Path(__file__).parents[2] / "fixtures/stored/format-1.pickle").read_bytes())
     assert model.score(X, Y) > 0.9
+
+
+def test_what_would_silently_go_wrong_is_refused():
+    frame, reservoir = pd.DataFrame(X, columns=list("abcd")), Reservoir(5).fit(X)
+    with pytest.raises(ValueError, match="another order"):
+        Ridge().fit(frame, Y).merge(Ridge().fit(frame[list("dcba")], Y))
+    with pytest.raises(TypeError, match="not a generator"):
+        DeepTESN().fit_transform(tree for tree in TREES)
+    with pytest.raises(resflow.PipelineError, match="vector of 4"):
+        reservoir.step(X[0, :2])
+    assert reservoir.step(X[:1]).shape == Reservoir(5).step(0.5).shape == (5,)

@@ -152,3 +152,28 @@ def test_errors_keep_their_messages(readings, pipelines, command):
             resflow.run(pipelines / "counter.toml", data, **options)
     with pytest.raises(TypeError, match="no option 'units'"):
         resflow.run(pipelines / "counter.toml", units=5)
+
+
+def test_a_frame_keeps_what_the_file_says_of_its_source(readings, tmp_path):
+    frame = readings.assign(
+        device=2**60 + readings.index % 3, y=(readings.y > 2).astype(int), b=readings.b.fillna(-200)
+    )
+    frame["time"] = pd.date_range("2024-01-01", periods=len(frame), freq="h").astype(str)
+    frame.to_csv(tmp_path / "in.csv", index=False)
+    source = {"type": "read", "path": tmp_path / "in.csv", "by": "device", "types": {"y": "symbol"}, "missing": -200}
+    pipeline = {"nodes": {"data": source, "guess": {"type": "rls", "input": "data.*", "target": "data.y"}}}
+    expected, session = resflow.run(pipeline).scores, resflow.Session(pipeline, types={"mode": "symbol"})
+    for row in frame.to_dict("records"):
+        session.push_row(row)
+    assert resflow.run(pipeline, frame).scores == session.finish().scores == expected
+    assert len(expected["guess"]["keys"]) == 3 and "kappa" in expected["guess"]
+    resflow.sweep(pipeline, frame, seeds=1, folder=tmp_path / "out")
+    assert resflow.run(tmp_path / "out/best.toml").scores == expected
+
+
+def test_other_marks_of_missing_values_and_durations_are_understood():
+    data = {"masked": np.ma.array([1.0, -9], mask=[0, 1]), "na": [pd.NA, 1.5], "long": pd.to_timedelta(["1h", None])}
+    columns = resflow.run({"nodes": {}}, data, collect="data.*").columns
+    np.testing.assert_array_equal(list(columns.values()), [[1, np.nan], [np.nan, 1.5], [3600, np.nan]])
+    with pytest.raises(resflow.PipelineError, match="a number has no unit"):
+        resflow.run({"nodes": {}}, {"a": [1.7e9]}, collect="data", types={"a": "time"})

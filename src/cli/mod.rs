@@ -9,7 +9,7 @@ mod test;
 use crate::pipeline::builtin;
 use crate::report::{graph, model, reference};
 use crate::{Error, ErrorKind, Pipeline, Registry, Result};
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, CommandFactory, Parser, Subcommand};
 use resflow_operators::suggest;
 use std::ffi::OsString;
 use std::io::Write;
@@ -98,6 +98,11 @@ enum Command {
     },
     /// Print the JSON Schema of pipeline files, for editors.
     Schema,
+    /// Print the script that completes commands and flags in a shell.
+    Completions {
+        /// The shell.
+        shell: clap_complete::Shell,
+    },
 }
 
 #[derive(Args)]
@@ -208,6 +213,11 @@ fn execute(command: Command, registry: Registry) -> Result<u8> {
             print(&page.ok_or_else(|| {
                 Error::new(ErrorKind::Invalid, format!("there is no operator `{name}`"), suggest(&name, known))
             })?)
+        }
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "resflow", &mut script);
+            print(&String::from_utf8_lossy(&script))
         }
         Command::Schema => print(&format!("{:#}\n", reference::schema(&registry))),
     }?;

@@ -75,5 +75,5 @@ pub(super) fn sweep(mut pipeline: Pipeline, options: Options) -> Result<u8> {
     if !outputs.quiet {
         say(&format!("the results and `best.toml` are in `{}`", folder.display()));
     }
-    Ok(run::exit_code(summary.interrupted))
+    Ok(if summary.test_error.is_some() { 3 } else { run::exit_code(summary.interrupted) })
 }

@@ -3,7 +3,7 @@
 use super::common::{self, Common};
 use super::document::Document;
 use super::draft::{Body, Draft, Loaded, Unit, Wire, Written};
-use super::files::Files;
+use super::files::{Files, absolute};
 use super::problem::{File, Findings, Problem, Span};
 use super::search::Search;
 use super::value::{self, Data, Table, Value};
@@ -26,6 +26,8 @@ pub(crate) struct Expansion<'a> {
     pub(crate) units: Vec<Unit>,
     /// For each full name, of modules too, the draft that yields its columns.
     pub(crate) names: IndexMap<String, usize>,
+    /// What the file says of the sources that the caller's rows replace.
+    pub(crate) replaced: IndexMap<String, Map<String, Json>>,
 }
 
 /// What the nodes of a file get from the node that uses it.
@@ -42,7 +44,15 @@ struct Scope {
 impl<'a> Expansion<'a> {
     pub(crate) fn new(pipeline: &'a Pipeline) -> Self {
         let (findings, files) = (Findings::default(), Files::new(pipeline));
-        Self { pipeline, findings, files, drafts: Vec::new(), units: Vec::new(), names: IndexMap::new() }
+        Self {
+            pipeline,
+            findings,
+            files,
+            drafts: Vec::new(),
+            units: Vec::new(),
+            names: IndexMap::new(),
+            replaced: IndexMap::new(),
+        }
     }
 
     /// The top file, with all that was set from outside.
@@ -77,6 +87,7 @@ impl<'a> Expansion<'a> {
             let mut written = Written::default();
             if let Some((span, Value { data: Data::Table(mut table), .. })) = document.nodes.shift_remove(name) {
                 written.span = span;
+                self.replaced.insert(name.clone(), self.as_written(&table, &scope.params));
                 table.retain(|key, _| ["by", "expire", "max_keys", "id", "wait"].contains(&key.as_str()));
                 written.table = self.substituted(&table, &scope.params).0;
             }
@@ -97,6 +108,22 @@ impl<'a> Expansion<'a> {
         }
         document.seed = document.seed.and_then(|seed| self.findings.ok(seed.substitute(&scope.params)));
         Some(document)
+    }
+
+    /// The keys that can be filled in, with their paths made absolute.
+    fn as_written(&self, table: &Table, params: &Table) -> Map<String, Json> {
+        let path =
+            |item: &Value| item.as_text().map(|text| absolute(&self.findings.path(&text.whole_span(), &text.string)));
+        let entry = |(key, (_, value)): (&String, &(Span, Value))| {
+            let value = value.substitute(params).ok().filter(|value| !value.is_unset())?;
+            let json = match key.as_str() {
+                "path" => value.items().iter().filter_map(path).collect(),
+                "rejects" => path(&value)?.into(),
+                _ => value.to_json(),
+            };
+            Some((key.clone(), json))
+        };
+        table.iter().filter_map(entry).collect()
     }
 
     /// Adds a file's params to `params`: as `given`, or else with their defaults, which may use those before them.

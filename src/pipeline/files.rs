@@ -47,6 +47,11 @@ impl<'a> Files<'a> {
         used.to_string_lossy().into_owned()
     }
 
+    pub(crate) fn named_inputs(&self) -> Vec<PathBuf> {
+        let inputs = self.resolved.iter().filter(|own| self.outputs.iter().all(|output| output.0 != own.0));
+        inputs.map(|own| own.2.clone()).collect()
+    }
+
     /// A value, with those of its texts that served as paths made absolute.
     pub(crate) fn as_resolved(&self, value: &Value) -> Json {
         match &value.data {

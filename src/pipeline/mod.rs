@@ -158,6 +158,21 @@ impl Pipeline {
         self
     }
 
+    /// The paths that it names for reading, whether or not it is sound.
+    pub(crate) fn named_inputs(&self) -> Vec<PathBuf> {
+        let mut expansion = expand::Expansion::new(self);
+        expansion.expand();
+        expansion.files.named_inputs()
+    }
+
+    /// The keys of a node as they are written, with the params filled in. Those that cannot be are left out.
+    pub fn keys_of(&self, node: &str) -> serde_json::Map<String, serde_json::Value> {
+        let pipeline = self.clone().feed(node, []);
+        let mut expansion = expand::Expansion::new(&pipeline);
+        expansion.expand();
+        expansion.replaced.swap_remove(node).unwrap_or_default()
+    }
+
     /// The `[sweep]` table.
     pub(crate) fn search(&self) -> Result<search::Search> {
         let mut expansion = expand::Expansion::new(self);

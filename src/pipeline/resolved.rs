@@ -7,7 +7,8 @@ use super::{common, schema};
 use serde_json::{Map, Value as Json, json};
 
 pub(crate) fn text(graph: &Expansion, document: &Document, seed: u64) -> String {
-    let mut nodes = Map::new();
+    let replaced = graph.replaced.iter().filter(|node| !node.1.is_empty());
+    let mut nodes = Map::from_iter(replaced.map(|(name, keys)| (name.clone(), keys.clone().into())));
     for unit in graph.units.iter().filter(|unit| !unit.name.contains('/')) {
         let own_schema =
             graph.pipeline.registry.get(&unit.kind).map(|entry| (entry.schema)().to_value()).unwrap_or_default();

@@ -110,7 +110,8 @@ impl Search {
         let (mut table, mut varied, before) = (std::mem::take(&mut document.sweep), Table::new(), findings.count());
         flatten("", table.get("vary").map(|entry| &entry.1), &mut varied);
         // `--set` pins what the file varies.
-        varied.retain(|name, _| !pipeline.overrides.iter().any(|set| set.starts_with(&format!("{name}="))));
+        let is_set = |name: &str| pipeline.overrides.iter().any(|set| set.starts_with(&format!("{name}=")));
+        varied.retain(|name, _| !is_set(name));
         for assignment in &pipeline.sweep_keys {
             let own = assignment.strip_prefix("vary.");
             let (label, text, into) = match own {
@@ -120,6 +121,9 @@ impl Search {
             let (whole, (key, written)) = (findings.add_file(File::typed(label, text)), text.split_once('=')?);
             let part = |bytes| Span { file: whole.file, bytes };
             let value = findings.ok(typed(written, part(key.len() + 1..text.len())))?;
+            if own.is_some() && is_set(key) {
+                findings.report(whole.problem(format!("`{key}` is both set and varied")));
+            }
             into.insert(key.to_owned(), (part(0..key.len()), value));
         }
         let known = schema::properties(&SCHEMA).map(|entry| entry.0.as_str());

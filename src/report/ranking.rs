@@ -82,7 +82,9 @@ impl SweepSummary {
             let others = if times > 1 { format!(" and {} more", count(times - 1)) } else { String::new() };
             format!("{}{others} failed: {cause}", self.label(setting))
         };
-        causes.into_iter().take(SHOWN).map(line).collect()
+        let of_test =
+            self.test_error.iter().map(|report| format!("the test of the choice failed: {}", headline(report)));
+        causes.into_iter().take(SHOWN).map(line).chain(of_test).collect()
     }
 
     /// How many trials took how long.

@@ -23,16 +23,16 @@ pub(super) struct Rules {
     pub(super) metric: Metric,
     /// Whether a seed draws new rows too, and not only new weights.
     pub(super) new_rows: bool,
-    /// The runs of each trial.
-    pub(super) splits: Vec<Split>,
-    /// Whether the predictions are kept, for an ensemble.
-    pub(super) keep: bool,
 }
 
 /// Some trials of a [`Sweep`](crate::Sweep). It can be serialised, and run wherever the pipeline's files are.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Job {
     pub(super) rules: Rules,
+    /// The runs of each trial.
+    pub(super) splits: Vec<Split>,
+    /// Whether the predictions are kept, for an ensemble.
+    pub(super) keep: bool,
     pub(super) is_test: bool,
     pub(super) trials: Vec<Trial>,
 }
@@ -93,7 +93,7 @@ impl Rules {
     pub(super) fn measure(&self, score: &Score) -> Result<f64> {
         let (name, metrics) = (self.metric.name(), &score.overall.metrics);
         metrics.get(&name).copied().ok_or_else(|| match score.overall.count {
-            0 => Error::invalid("no row was scored"),
+            0 => Error::invalid("no row was scored; do `warmup`, `train` and `validation` leave any?"),
             _ => Error::new(
                 ErrorKind::Invalid,
                 format!("the score has no `{name}` on these rows"),
@@ -106,7 +106,7 @@ impl Rules {
         score.folds.iter().map(|fold| fold.get(&self.metric.name()).copied()).collect()
     }
 
-    fn outcome(&self, summary: &Summary, names: &[String]) -> Result<Outcome> {
+    fn outcome(&self, summary: &Summary, names: &[String], keep: bool) -> Result<Outcome> {
         let (first, metric) = (&summary.scores[&names[0]], self.metric.name());
         let baselines =
             first.overall.baselines.iter().filter_map(|(name, own)| Some((name.clone(), *own.get(&metric)?)));
@@ -121,7 +121,7 @@ impl Rules {
                 .iter()
                 .map(|point| [point.rows as f32, point.accuracy as f32, point.loss as f32])
                 .collect(),
-            predictions: self.keep.then(|| Batch::new(kept)),
+            predictions: keep.then(|| Batch::new(kept)),
         })
     }
 }
@@ -154,13 +154,13 @@ impl Job {
 
     fn together(&self, pipeline: &Pipeline, trials: &[Trial]) -> Result<Vec<Result<Outcome>>> {
         let (rules, mut merged, mut names) = (&self.rules, Merged::default(), Vec::new());
-        for (trial, split) in trials.iter().flat_map(|trial| rules.splits.iter().map(move |split| (trial, split))) {
+        for (trial, split) in trials.iter().flat_map(|trial| self.splits.iter().map(move |split| (trial, split))) {
             let (plan, scorer) = rules.plan(pipeline, trial, split)?;
-            names.push(merged.add(plan, scorer, rules.keep));
+            names.push(merged.add(plan, scorer, self.keep));
         }
         let Some(plan) = merged.finish() else { return Ok(Vec::new()) };
         let summary = plan.start()?.finish()?;
-        let done = names.chunks(rules.splits.len()).filter(|_| !summary.interrupted);
-        Ok(done.map(|names| rules.outcome(&summary, names)).collect())
+        let done = names.chunks(self.splits.len()).filter(|_| !summary.interrupted);
+        Ok(done.map(|names| rules.outcome(&summary, names, self.keep)).collect())
     }
 }

@@ -8,11 +8,13 @@ mod journal;
 mod merge;
 mod results;
 mod selection;
+mod sketch;
 
 pub use job::{Job, JobResult};
 pub use results::{Estimate, Ranked, Spread, SweepSummary};
 
-use crate::pipeline::search::{Metric, Search, Setting};
+use crate::pipeline::identity;
+use crate::pipeline::search::{Keys, Metric, Search, Setting};
 use crate::{Error, ErrorKind, Pipeline, Plan, Result};
 use indexmap::IndexMap;
 use job::{Outcome, Rules, Trial, find_scorer};
@@ -20,7 +22,8 @@ use journal::Journal;
 use merge::Identity;
 use resflow_operators::{Role, Split, spread};
 use selection::Selection;
-use std::collections::HashMap;
+use sketch::Sketch;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::sync::atomic::Ordering;
@@ -30,9 +33,9 @@ use xxhash_rust::xxh3::xxh3_64;
 /// The most runs in a job, and the most bytes that their states may grow to.
 const JOB_RUNS: usize = 64;
 const JOB_BYTES: f64 = 2e9;
-/// Trials share a job if they have at least this part of their cost in common.
-const WORTH_SHARING: f64 = 0.1;
 
+/// The values of the names in `each`, as text.
+type Group = String;
 /// By setting and seed.
 type Outcomes = HashMap<(usize, u64), Result<Outcome, String>>;
 
@@ -51,44 +54,18 @@ pub struct Sweep {
     settings: Vec<Setting>,
     seeds: Vec<u64>,
     each: Vec<String>,
-    selection: Selection,
+    /// For each group of `each` that has a sound trial.
+    selections: IndexMap<Group, Selection>,
     rules: Rules,
     /// Of the trials whose plans are sound.
     sketches: IndexMap<(usize, u64), Sketch>,
     /// Of the choosing, and of the test.
     outcomes: [Outcomes; 2],
+    /// The files that any trial names or reads.
+    inputs: HashSet<PathBuf>,
     folder: Option<(PathBuf, Journal)>,
     resumed: usize,
     started: Instant,
-}
-
-/// What is known of a trial before it runs.
-struct Sketch {
-    identity: Identity,
-    /// Of each node in turn.
-    nodes: Vec<Identity>,
-    /// How many of those it takes to be worth sharing.
-    common: usize,
-    bytes: f64,
-}
-
-impl Sketch {
-    fn new(plan: &Plan, scorer: usize, rules: &Rules) -> Self {
-        let identities = merge::identities(plan, scorer);
-        let nodes = identities.keys().map(|&index| &plan.nodes[index]);
-        let mut rest = WORTH_SHARING * nodes.clone().map(|node| node.shape.cost).sum::<f64>();
-        let common = 1 + nodes.clone().take_while(|node| (rest -= node.shape.cost, rest > 0.0).1).count();
-        // How many keys there are is not known yet.
-        let bytes = nodes
-            .map(|node| node.shape.memory + node.shape.memory_for_a_key * if node.context.keyed { 1e4 } else { 1.0 });
-        let identity = xxh3_64(format!("{} {rules:?} {}", identities[&scorer], env!("CARGO_PKG_VERSION")).as_bytes());
-        Self {
-            identity,
-            bytes: bytes.sum(),
-            common: common.min(identities.len()),
-            nodes: identities.into_values().collect(),
-        }
-    }
 }
 
 impl Sweep {
@@ -112,40 +89,80 @@ impl Sweep {
             .iter()
             .all(|node| node.role != Role::Source || node.shape.reads.is_empty() && node.kind != "feed");
         let new_rows = is_generated && protocol.train.is_none() && protocol.folds.is_none();
-        let selection = Selection::of(plan, scorer, &search.keys)?;
         let mut sweep = Self {
-            rules: Rules { score, metric, new_rows, splits: selection.choosing(), keep: false },
+            rules: Rules { score, metric, new_rows },
+            settings: search.settings(first_seed),
             seeds: (0..search.seeds() as u64).map(|offset| first_seed.wrapping_add(offset)).collect(),
             each: search.each(),
+            selections: IndexMap::new(),
             sketches: IndexMap::new(),
             outcomes: Default::default(),
+            inputs: HashSet::new(),
             folder: None,
             resumed: 0,
             pipeline,
             title,
-            settings: search.settings(first_seed),
-            selection,
             started,
         };
+        sweep.sketch(&sandboxed);
+        sweep.spare_inputs(&sweep.pipeline.further_outputs)?;
+        sweep.select(&sandboxed, &search.keys).map(|()| sweep)
+    }
+
+    fn sketch(&mut self, sandboxed: &Pipeline) {
         let sketch = |trial: Trial| {
-            let sketch = sweep.rules.plan(&sandboxed, &trial, &Split::Whole).and_then(|(plan, scorer)| {
-                let is_same =
-                    selection::evaluation(&plan.nodes[scorer].context.protocol) == selection::evaluation(&protocol);
-                match is_same || selection == Selection::Unsplit {
-                    true => Ok(Sketch::new(&plan, scorer, &sweep.rules)),
-                    false => Err(Error::invalid("`train` and `folds` can only be varied with `validation = false`")),
-                }
-            });
-            ((trial.setting, trial.seed), sketch)
+            let plan = self.rules.plan(sandboxed, &trial, &Split::Whole);
+            ((trial.setting, trial.seed), plan.map(|(plan, scorer)| Sketch::new(&plan, scorer)))
         };
-        let trials = sweep.trials(0..sweep.settings.len());
-        for (key, sketch) in spread(sweep.pipeline.pace.most_threads(), trials, sketch) {
+        for (key, sketch) in spread(self.pipeline.pace.most_threads(), self.trials(0..self.settings.len()), sketch) {
             match sketch {
-                Ok(sketch) => _ = sweep.sketches.insert(key, sketch),
-                Err(error) => _ = sweep.outcomes[0].insert(key, Err(error.to_string())),
+                Ok(mut sketch) => {
+                    self.inputs.extend(std::mem::take(&mut sketch.reads));
+                    self.sketches.insert(key, sketch);
+                }
+                Err(error) => {
+                    let mut own = self.pipeline.clone();
+                    own.variant.values = self.settings[key.0].clone();
+                    self.inputs.extend(own.named_inputs());
+                    self.outcomes[0].insert(key, Err(error.to_string()));
+                }
             }
         }
-        Ok(sweep)
+    }
+
+    fn spare_inputs(&self, outputs: &[PathBuf]) -> Result<()> {
+        let inputs: HashSet<_> = self.inputs.iter().map(|path| identity(path)).collect();
+        outputs.iter().find(|path| inputs.contains(&identity(path))).map_or(Ok(()), |path| {
+            Err(Error::invalid(format!("`{}` is an input of this sweep, and would be overwritten", path.display())))
+        })
+    }
+
+    /// Settles each group's rows. Within a group they must be the same, or one setting could be chosen by another's test.
+    fn select(&mut self, sandboxed: &Pipeline, keys: &Keys) -> Result<()> {
+        let mut divisions = HashMap::new();
+        for (&(setting, seed), sketch) in &self.sketches {
+            let group = self.group_of(setting);
+            if !self.selections.contains_key(&group) {
+                let (plan, scorer) = self.rules.plan(sandboxed, &self.trials([setting])[0], &Split::Whole)?;
+                self.selections.insert(group.clone(), Selection::of(plan, scorer, keys)?);
+            }
+            if self.selections[&group] == Selection::Unsplit {
+                continue;
+            }
+            let own = (sketch.division.clone()?, setting);
+            let (first, its) = *divisions.entry((group, if self.rules.new_rows { seed } else { 0 })).or_insert(own);
+            if first != own.0 {
+                let names = self.settings[its].iter().filter(|(name, value)| self.settings[setting][*name] != **value);
+                let names = crate::report::some_of(names.map(|own| format!("`{}`", own.0)), 4);
+                let message = format!(
+                    "the rows or their division change with {}, so a choice could see test rows",
+                    if names.is_empty() { "the seed" } else { &names }
+                );
+                let help = "to compare such values, name them in `each`, or set `validation` to false".to_owned();
+                return Err(Error::new(ErrorKind::Invalid, message, Some(help)));
+            }
+        }
+        Ok(())
     }
 
     /// Keeps each finished trial in `folder`, and takes over those that are there. At the end the results are written
@@ -154,13 +171,25 @@ impl Sweep {
         let (folder, mut pipeline) = (folder.as_ref(), self.pipeline.clone());
         let (journal, earlier) = Journal::open(folder)?;
         pipeline.further_outputs.extend(results::FILES.iter().chain(&[Journal::FILE]).map(|name| folder.join(name)));
+        self.spare_inputs(&pipeline.further_outputs)?;
         first_plan(&pipeline, &pipeline.search()?)?;
-        for (&key, sketch) in &self.sketches {
-            let outcome = earlier.get(&sketch.identity).map(|outcome| (key, Ok(outcome.clone())));
+        for &key in self.sketches.keys() {
+            let outcome = earlier.get(&self.identity(key)?).map(|outcome| (key, Ok(outcome.clone())));
             self.resumed += usize::from(outcome.is_some());
             self.outcomes[0].extend(outcome);
         }
         Ok(Self { folder: Some((folder.to_owned(), journal)), ..self })
+    }
+
+    /// Of all that a trial's outcome depends on.
+    fn identity(&self, key: (usize, u64)) -> Result<Identity> {
+        let sketch = self.sketches.get(&key).ok_or_else(|| Error::invalid("this result is of another sweep"))?;
+        let splits = self.selections[&self.group_of(key.0)].choosing();
+        Ok(xxh3_64(format!("{:?}", (&sketch.nodes, &self.rules, splits, env!("CARGO_PKG_VERSION"))).as_bytes()))
+    }
+
+    fn group_of(&self, setting: usize) -> Group {
+        format!("{:?}", self.group(setting))
     }
 
     fn trials(&self, settings: impl IntoIterator<Item = usize>) -> Vec<Trial> {
@@ -174,25 +203,31 @@ impl Sweep {
             trials.retain(|trial| !self.outcomes[phase].contains_key(&(trial.setting, trial.seed)));
             trials
         };
-        let (mut trials, mut rules) = (undone(0, self.trials(0..self.settings.len())), self.rules.clone());
+        let mut trials = undone(0, self.trials(0..self.settings.len()));
         let is_test = trials.is_empty();
-        if let Some(split) = self.selection.testing().filter(|_| is_test) {
-            let chosen: indexmap::IndexSet<_> = self.choices().into_values().flatten().collect();
-            (trials, rules.keep) = (undone(1, self.trials(chosen)), split == Split::Whole && self.seeds.len() > 1);
-            rules.splits = vec![split];
+        if is_test {
+            trials = undone(1, self.trials(self.choices().into_values().flatten().collect::<indexmap::IndexSet<_>>()));
         }
-        let sketch = |trial: &Trial| &self.sketches[&(trial.setting, trial.seed)];
-        let mut groups = IndexMap::<_, Vec<_>>::new();
-        trials
-            .into_iter()
-            .for_each(|trial| groups.entry(&sketch(&trial).nodes[..sketch(&trial).common]).or_default().push(trial));
+        let (sketch, mut alike) = (|trial: &Trial| &self.sketches[&(trial.setting, trial.seed)], IndexMap::new());
+        for trial in trials {
+            let selection = self.selections[&self.group_of(trial.setting)];
+            let splits = if is_test { Vec::from_iter(selection.testing()) } else { selection.choosing() };
+            alike.entry((sketch(&trial).start(), format!("{splits:?}"))).or_insert((splits, Vec::new())).1.push(trial);
+        }
         let mut jobs = Vec::new();
-        for mut trials in groups.into_values() {
+        for (splits, mut trials) in alike.into_values().filter(|entry| !entry.0.is_empty()) {
             trials.sort_by_key(|trial| &sketch(trial).nodes);
             let bytes = trials.iter().map(|trial| sketch(trial).bytes).fold(1.0, f64::max);
-            let most = (JOB_RUNS.min((JOB_BYTES / bytes) as usize) / rules.splits.len()).max(1);
-            let parts = trials.chunks(trials.len().div_ceil(trials.len().div_ceil(most)));
-            jobs.extend(parts.map(|trials| Job { rules: rules.clone(), is_test, trials: trials.to_vec() }));
+            let most = (JOB_RUNS.min((JOB_BYTES / bytes) as usize) / splits.len()).max(1);
+            let keep = is_test && splits == [Split::Whole] && self.seeds.len() > 1;
+            let job = |trials: &[Trial]| Job {
+                rules: self.rules.clone(),
+                splits: splits.clone(),
+                keep,
+                is_test,
+                trials: trials.to_vec(),
+            };
+            jobs.extend(trials.chunks(trials.len().div_ceil(trials.len().div_ceil(most))).map(job));
         }
         jobs
     }
@@ -200,9 +235,9 @@ impl Sweep {
     /// Takes in what a job has found.
     pub fn add(&mut self, result: JobResult) -> Result<()> {
         for (key, outcome) in result.outcomes {
-            let sketch = self.sketches.get(&key).ok_or_else(|| Error::invalid("this result is of another sweep"))?;
+            let identity = self.identity(key)?;
             if let (Some((_, journal)), Ok(outcome), false) = (&mut self.folder, &outcome, result.is_test) {
-                journal.add(sketch.identity, outcome)?;
+                journal.add(identity, outcome)?;
             }
             self.outcomes[usize::from(result.is_test)].insert(key, outcome);
         }

@@ -31,6 +31,8 @@ pub struct SweepSummary {
     pub ranking: Vec<Ranked>,
     /// What to expect of the choice on new rows: one estimate, or one for each value of `each`.
     pub estimates: Vec<Estimate>,
+    /// Why a chosen setting has no estimate.
+    pub test_error: Option<String>,
     /// The pipeline file with the best setting.
     pub best_pipeline: String,
     /// The trials that an earlier sweep had done.
@@ -105,7 +107,7 @@ impl Sweep {
         self.seeds.iter().map(|&seed| self.outcomes[phase].get(&(setting, seed)).map(Result::as_ref)).collect()
     }
 
-    fn group(&self, setting: usize) -> Setting {
+    pub(super) fn group(&self, setting: usize) -> Setting {
         self.each.iter().map(|name| (name.clone(), self.settings[setting][name].clone())).collect()
     }
 
@@ -114,16 +116,17 @@ impl Sweep {
         let mut groups = IndexMap::<String, Vec<_>>::new();
         for setting in 0..self.settings.len() {
             let outcomes = self.of_setting(0, setting).and_then(Result::ok);
-            groups.entry(format!("{:?}", self.group(setting))).or_default().extend(outcomes.map(|own| (setting, own)));
+            groups.entry(self.group_of(setting)).or_default().extend(outcomes.map(|own| (setting, own)));
         }
-        let runs = usize::from(matches!(self.selection, Selection::Nested { .. }))..self.rules.splits.len();
         let choose = |(group, settings): (String, Vec<(usize, Vec<&Outcome>)>)| {
             let best = |run: usize| {
                 let cost =
                     |outcomes: &[&Outcome]| self.rules.metric.cost(mean(outcomes.iter().map(|own| own.values[run])));
                 settings.iter().min_by(|a, b| cost(&a.1).total_cmp(&cost(&b.1))).map(|best| best.0)
             };
-            Some((group, runs.clone().map(best).collect::<Option<_>>()?))
+            let selection = self.selections.get(&group)?;
+            let runs = usize::from(matches!(selection, Selection::Nested { .. }))..selection.choosing().len();
+            Some((group, runs.map(best).collect::<Option<_>>()?))
         };
         groups.into_iter().filter_map(choose).collect()
     }
@@ -175,10 +178,7 @@ impl Sweep {
     fn estimate(&self, chosen: &[usize]) -> Result<Option<Estimate>> {
         let mut tested = IndexMap::new();
         for &setting in IndexSet::<&usize>::from_iter(chosen) {
-            let Some(outcomes) = self.of_setting(1, setting) else { return Ok(None) };
-            let outcomes = outcomes.map_err(|report| {
-                Error::rendered(crate::ErrorKind::Fault, format!("{report}\n\nthe chosen setting has failed its test"))
-            })?;
+            let Some(Ok(outcomes)) = self.of_setting(1, setting) else { return Ok(None) };
             tested.insert(setting, (self.ensemble(setting, &outcomes)?, outcomes));
         }
         // Each fold counts with the setting that was chosen for it.
@@ -205,8 +205,11 @@ impl Sweep {
     }
 
     pub(super) fn summary(&self) -> Result<SweepSummary> {
-        let (ranking, [ranked_on, tested_on], mut best) =
-            (self.ranking(), self.selection.in_words(), self.pipeline.clone());
+        let (ranking, mut best) = (self.ranking(), self.pipeline.clone());
+        let first = self.selections.values().next().copied().unwrap_or(Selection::Unsplit);
+        let [ranked_on, tested_on] = first.in_words(self.selections.values().all(|&own| own == first));
+        let mut tested =
+            self.choices().into_values().flatten().filter_map(|setting| self.of_setting(1, setting)?.err().cloned());
         let best_pipeline = ranking.first().filter(|first| first.value.is_some()).map(|first| {
             best.variant.values = first.setting.clone();
             best.plan().map(|plan| plan.resolved)
@@ -220,6 +223,7 @@ impl Sweep {
             seeds: self.seeds.clone(),
             ranking,
             estimates: estimates.collect::<Result<_>>()?,
+            test_error: tested.next(),
             best_pipeline: best_pipeline.transpose()?.unwrap_or_default(),
             resumed_trials: self.resumed,
             interrupted: !self.jobs().is_empty(),

@@ -7,7 +7,7 @@ fn a_page_is_no_larger_for_a_longer_run() {
     let page = |rows: usize| shipped("friedman").set("rows", rows).set("drift", "abrupt").run().unwrap().report();
     let (short, long) = (page(20_000), page(1_000_000));
     assert!(long.len() < 2 * short.len() && long.len() < 60_000, "{} and {}", short.len(), long.len());
-    for part in ["drift alarm", "The latest predictions", "last value", "share of the time", "source_to_sink"] {
+    for part in ["drift alarm", "The latest predictions", "last value", "Where the time went", "source_to_sink"] {
         assert!(long.contains(part), "{part}");
     }
 }

@@ -74,7 +74,9 @@ fn no_label_of_a_test_row_changes_the_ranking() {
     for (keys, said) in [
         ("warmup = 0", "first 100 rows"),
         ("train = 100", "last 30 of 100"),
-        ("train = 'row() < 100'", "last 30 of 100"),
+        ("train = 'row() < 100'", "last 28 of 100"),
+        ("horizon = 9", "first 100 rows"),
+        ("train = 100, horizon = 9", "last 30 of 100"),
         ("", "30% of each class"),
     ] {
         let [first, second] = [0.0, 50.0].map(|shift| {
@@ -300,4 +302,36 @@ fn faults_in_a_sweep_are_named() {
     insta::assert_snapshot!(said.join("\n"));
     folder.write("p.toml", folder.read("counter.toml") + "[sweep]\nunits = [1, 2]\nseed = 3\n");
     insta::assert_snapshot!(folder.run("check p.toml").fails(2, "[sweep.vary]"));
+}
+
+#[test]
+fn settings_that_divide_the_rows_differently_are_compared_but_never_chosen_among() {
+    let folder = Folder::with(&[
+        ("t.csv", &table(200, 1, |_, x| x[0].to_string())),
+        ("u.csv", &table(100, 2, |_, x| x[0].to_string())),
+    ]);
+    folder.write("p.toml", "[nodes]\ndata = { type = 'read', path = 't.csv' }\n\
+        first = { type = 'rls', input = 'data.a', target = 'data.y' }\nguess = { type = 'rls', input = 'first', target = 'data.y' }");
+    let sweep = |flags: &str| folder.run(&format!("sweep p.toml --score guess --seeds 1 {flags}"));
+    sweep("--set guess.train=data.b<0.5 --set first.train=data.b<0.5").ok();
+    sweep("--set guess.train=data.b<0.5 --set first.train=data.b>0.5").fails(2, "`first` has another `train`");
+    sweep("--set guess.train=random()<0.5 --set first.train=random()<0.5").fails(2, "`first` has another `train`");
+    sweep("--set guess.train=99 --vary first.train=[99,[]]").fails(2, "`first` has another `train`");
+    sweep("--set guess.input=data.a --vary guess.train=data.b<0.5,data.b<0.9").fails(2, "change with `guess.train`");
+    sweep("--vary data.path=t.csv,u.csv").fails(2, "change with `data.path`");
+    let apart = sweep("--vary data.path=t.csv,u.csv --each data.path --summary -").ok();
+    let alone = sweep("--set data.path=u.csv --summary -").ok();
+    let [apart, alone] = [apart, alone].map(|text| serde_json::from_str::<serde_json::Value>(&text).unwrap());
+    assert_eq!(
+        (&apart["estimates"][1]["test"], &apart["ranked_on"]),
+        (&alone["estimates"][0]["test"], &json!("the first 50% of the rows"))
+    );
+
+    folder.write("broken.csv", "no,such\n1,2\n");
+    for input in ["u.csv", "broken.csv"] {
+        sweep(&format!("--vary data.path=t.csv,{input} --validation false --report {input}"))
+            .fails(2, "would be overwritten");
+    }
+    assert!(sweep("--validation 0.999 --out kept").fails(3, "the test of the choice failed").contains("ranked on"));
+    assert!(folder.read("kept/best.toml").contains("rls"));
 }

@@ -2,6 +2,7 @@
 
 use super::axis::Scale;
 use super::chart::{Chart, Mark};
+use super::run::split;
 use crate::report::{duration, shortened};
 use crate::{Latency, Summary};
 use indexmap::{IndexMap, IndexSet};
@@ -17,9 +18,11 @@ const ROW: usize = 30;
 /// A row for each node, with the wiring as arcs beside it. That fits any screen, and no edge crosses a label.
 fn graph(summary: &Summary) -> Markup {
     let (mut rows, mut places) = (IndexMap::<(&str, &str), f64>::new(), Vec::new());
+    let is_large = summary.graph.iter().filter(|node| node.kind != "score").count() > MOST_NODES;
     for node in &summary.graph {
-        let module = node.name.split_once('/').filter(|_| summary.graph.len() > MOST_NODES && node.kind != "score");
-        let row = rows.entry(module.map_or((&node.name, node.kind), |module| (module.0, "module")));
+        let module = node.name.split_once('/').filter(|_| is_large && node.kind != "score");
+        let name = if node.kind == "score" { split(&node.name).0 } else { &node.name };
+        let row = rows.entry(module.map_or((name, node.kind), |module| (module.0, "module")));
         places.push(row.index());
         *row.or_default() += node.busy_seconds;
     }
@@ -42,12 +45,13 @@ fn graph(summary: &Summary) -> Markup {
                 @for row in 0..rows.len() { circle cx="52" cy=(middle(row)) r="4" {} }
             }
             .scroll { table {
-                tr { th { "node" } th.share { "share of the time" } th { "p50" } th { "p99" } th { "max" } }
+                tr { th { "node" } th { "share" } th.share {} th { "p50" } th { "p99" } th { "max" } }
                 @for (&(name, kind), busy) in &rows {
                     @let latency = summary.latency.get(name).filter(|_| !["score", "module"].contains(&kind));
                     tr {
                         td { (shortened(name, 40)) " " span.quiet { (kind) } }
-                        td.share { i style=(format!("width:{:.1}%", 80.0 * busy / total)) {} (format!("{:.0}%", 100.0 * busy / total)) }
+                        td { (format!("{:.0}%", 100.0 * busy / total)) }
+                        td.share { i style=(format!("width:{:.1}%", 100.0 * busy / total)) {} }
                         @for micros in latency.iter().flat_map(|own| [own.p50_us, own.p99_us, own.max_us]) { td { (duration(micros / 1e6)) } }
                     }
                 }

@@ -16,7 +16,7 @@ const MOST_ROWS: usize = 100;
 const MOST_CLASSES: usize = 30;
 
 /// A score's name without its horizon, and that.
-fn split(name: &str) -> (&str, Option<u64>) {
+pub(super) fn split(name: &str) -> (&str, Option<u64>) {
     name.rsplit_once('@')
         .and_then(|(target, horizon)| Some((target, Some(horizon.parse().ok()?))))
         .unwrap_or((name, None))

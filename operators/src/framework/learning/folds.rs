@@ -71,7 +71,8 @@ impl Folds {
         let (context @ Context { protocol, .. }, targets) = (&course.context, course.targets(&held.columns));
         let marks =
             held.columns.get(context.inputs.len() + targets.len()).filter(|_| protocol.train == Some(Train::Marked));
-        let trains = |&(row, seen): &(usize, u64)| protocol.roles(seen, &mut 0, marks.map(|marks| &**marks), row).0;
+        let trains =
+            |&(row, seen): &(usize, u64)| protocol.roles([seen, row as u64], marks.map(|marks| &**marks), row).0;
         let rows = rows.into_iter().zip(0..).filter(trains).map(|pair| pair.0);
         let (unlabelled, mut shuffled): (Vec<_>, Vec<_>) = rows.partition(|&row| targets[0].is_missing(row));
         // All nodes get the same folds, so that their scores compare and their copies can be averaged.

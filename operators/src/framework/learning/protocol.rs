@@ -40,7 +40,8 @@ pub enum Split {
     Whole,
     /// Only these rows of the stream are scored.
     Span(Range<u64>),
-    /// Of each key's training rows, so many are learned and the rest are scored.
+    /// The training rows before this one are learned, and the other training rows are scored. It counts a key's own rows
+    /// with [`Train::First`], and otherwise those of the stream.
     Training(u64),
     /// This share of each class of the training rows is scored, and the rest is learned.
     Stratified(f64),
@@ -125,24 +126,22 @@ impl Protocol {
         waiting.checked_sub(self.delay + horizon + usize::from(!self.releases_first()))
     }
 
-    /// Whether a row is learned from, and whether it is scored. `seen` counts its key's earlier rows, and `training`
-    /// those of them that are training rows.
+    /// Whether a row of a batch is learned from, and whether it is scored. `seen` counts its key's earlier rows, and
+    /// `number` those of the stream.
     #[inline]
     pub(in crate::framework) fn roles(
         &self,
-        seen: u64,
-        training: &mut u64,
+        [seen, number]: [u64; 2],
         marks: Option<&Column>,
         row: usize,
     ) -> (bool, bool) {
-        let trains = match (self.train, marks) {
-            (Some(Train::First(rows)), _) => seen < rows,
-            (_, Some(marks)) => marks.numbers()[row].abs() > 0.0,
+        let (trains, place) = match (self.train, marks) {
+            (Some(Train::First(rows)), _) => (seen < rows, seen),
+            (_, Some(marks)) => (marks.numbers()[row].abs() > 0.0, number),
             _ => return (true, true),
         };
-        *training += u64::from(trains);
         match self.split {
-            Split::Training(learned) => (trains && *training <= learned, trains && *training > learned),
+            Split::Training(first) => (trains && place < first, trains && place >= first),
             _ => (trains, !trains),
         }
     }

@@ -17,7 +17,6 @@ const TRAINING_SPAN: u64 = 64;
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Track {
     rows: u64,
-    training: u64,
     /// The training rows since the last scored one.
     trained: u64,
     /// With `change`, how each target has moved.
@@ -120,7 +119,7 @@ impl<'a, L: Learner> Turn<'a, L> {
     #[inline]
     pub(super) fn row(&mut self, learned: &mut Learned<L::Model>, track: &mut Track, row: usize) -> Result<()> {
         let (course, context @ Context { protocol, .. }) = (self.course, &self.course.context);
-        let (trains, scored) = protocol.roles(track.rows, &mut track.training, self.marks, row);
+        let (trains, scored) = protocol.roles([track.rows, self.first[0] + row as u64], self.marks, row);
         (self.record.number, self.record.scored) = (self.first[1] + row as u64, scored);
         self.record.trains = trains && course.learns();
         self.read_labels(row);

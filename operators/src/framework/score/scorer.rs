@@ -69,7 +69,6 @@ impl Usual {
 #[derive(Clone, Serialize, Deserialize)]
 struct Track {
     rows: u64,
-    training: u64,
     last: f64,
     usual: Usual,
     round_last: Interval,
@@ -85,7 +84,7 @@ struct Track {
 impl Track {
     fn new(classes: bool) -> Self {
         let (usual, (rows, round_last, waiting, delayed, totals, forecast)) = (Usual::new(classes), Default::default());
-        Self { rows, training: 0, last: usual.value, usual, round_last, waiting, delayed, totals, forecast }
+        Self { rows, last: usual.value, usual, round_last, waiting, delayed, totals, forecast }
     }
 
     fn touch(&self) -> f32 {
@@ -182,7 +181,10 @@ impl Node for Scorer {
                     track.settle(scoring, ledger, guess.as_ref(), (label, trains == Some(true)));
                     continue;
                 }
-                let (trains, scored) = protocol.roles(track.rows, &mut track.training, marks, row);
+                let number = *rows + row as u64;
+                let (trains, scored) = protocol.roles([track.rows, number], marks, row);
+                // With a horizon, a test row holds the label for an earlier prediction. That must not count in a choice.
+                let label = if (trains || scored) && number < span.end { label } else { f64::NAN };
                 if !scored && track.rows > 0 && scoring.marks.is_some() {
                     *early = ledger.count() + ledger.skipped;
                 }
@@ -192,7 +194,7 @@ impl Node for Scorer {
                 if waits && releases_first {
                     track.release(scoring, ledger);
                 }
-                let (number, fold) = (*rows + row as u64, scoring.fold.map(|fold| column(fold).numbers()[row]));
+                let fold = scoring.fold.map(|fold| column(fold).numbers()[row]);
                 let scored = match protocol.split.leaves_rows_out() {
                     true => fold.is_some_and(|fold| !fold.is_nan()),
                     false => scored && track.rows >= protocol.warmup && span.contains(&number),
