@@ -9,6 +9,7 @@ from typing import Any
 
 from river import base
 
+from . import _engine
 from ._running import Session
 
 __all__ = ["FIMTDDClassifier", "FIMTDDRegressor", "RLSClassifier", "RLSRegressor"]
@@ -22,21 +23,21 @@ class _Learner:
         node = keys | {"input": "data.*", "target": f"data.{_LABEL}"}
         collect, kind = ("guess.class_scores", "symbol") if isinstance(self, _Classifier) else ("guess", "number")
         self._session = Session({"nodes": {"guess": node}}, collect=collect, types={**(types or {}), _LABEL: kind})
-        self._has_learned = False
 
-    def _learn(self, x: dict[Any, Any], label: Any) -> None:
-        if not (self._has_learned or x or self.types):
+    def _start(self, x: dict[Any, Any]) -> _engine.Session:
+        if not (x or self.types):
             raise ValueError("the first row has no features; declare them in `types`")
-        self._session.push_row({**x, _LABEL: label})
-        self._has_learned = True
+        return self._session._started({name: [value] for name, value in x.items()})
 
 
+# These call the engine themselves, because another layer of Python would be a tenth of the time for a row.
 class _Regressor(_Learner, base.Regressor):
     def learn_one(self, x: dict[Any, Any], y: Any) -> None:
-        self._learn(x, y)
+        (self._session._engine or self._start(x)).teach(x, y)
 
     def predict_one(self, x: dict[Any, Any]) -> float:
-        guess: float = self._session.push_row(x, learn=False)["guess"] if self._has_learned else 0.0
+        engine = self._session._engine
+        guess: float = engine.push_row(x, False)["guess"] if engine else 0.0
         # River's regressors say 0 until they know better.
         return guess if guess == guess else 0.0
 
@@ -47,10 +48,11 @@ class _Classifier(_Learner, base.Classifier):
         return True
 
     def learn_one(self, x: dict[Any, Any], y: Any) -> None:
-        self._learn(x, self._classes.setdefault(y, str(len(self._classes))))
+        (self._session._engine or self._start(x)).teach(x, self._classes.setdefault(y, str(len(self._classes))))
 
     def predict_proba_one(self, x: dict[Any, Any], **kwargs: Any) -> dict[Any, float]:
-        scores = self._session.push_row(x, learn=False)["class_scores"] if self._has_learned else {}
+        engine = self._session._engine
+        scores = engine.push_row(x, False)["class_scores"] if engine else {}
         total = sum(scores.values())
         return {label: scores.get(name, 0.0) / total for label, name in self._classes.items()} if scores else {}
 

@@ -119,7 +119,15 @@ pub(crate) fn from_values(name: &str, kind: Type, values: &Bound<PyAny>) -> PyRe
 }
 
 /// A column of one value.
+#[inline]
 pub(crate) fn from_value(field: &Field, value: &Bound<PyAny>) -> PyResult<Column> {
+    match value.cast_exact::<PyFloat>() {
+        Ok(number) if field.kind == Type::Number => Ok(number.value().into()),
+        _ => from_other_value(field, value),
+    }
+}
+
+fn from_other_value(field: &Field, value: &Bound<PyAny>) -> PyResult<Column> {
     let quick = match field.kind {
         _ if value.is_none() => Some(missing(field, 1)),
         Type::Number => value.extract::<f64>().ok().map(Column::from),

@@ -46,6 +46,33 @@ impl Session {
         session.freeze(!learn);
         session.push(&self.source, columns.into_iter().map(|column| columns::without(&self.missing, column)))
     }
+
+    fn pass_row<'py>(
+        &self,
+        row: &Bound<'py, PyDict>,
+        mut last: Option<Bound<'py, PyAny>>,
+        learn: bool,
+    ) -> PyResult<Rows> {
+        let (mut given, mut found) = (Vec::with_capacity(self.fields.len()), 0);
+        for (key, field) in &self.fields {
+            let value = match last.take_if(|_| given.len() + 1 == self.fields.len()) {
+                None if found < row.len() => row.get_item(key)?.inspect(|_| found += 1),
+                last => last,
+            };
+            given.push(match value {
+                Some(value) => columns::from_value(field, &value)?,
+                None => columns::missing(field, 1),
+            });
+        }
+        if found < row.len() {
+            let is_new = |key: &Bound<PyAny>| self.fields.iter().all(|own| key.ne(&own.0).unwrap_or(true));
+            let key = row.keys().iter().find(is_new).map_or(String::new(), |key| key.to_string());
+            return Err(PipelineError::new_err(format!(
+                "`{key}` was not among the first row's columns; declare it in `types`"
+            )));
+        }
+        self.pass(self.lock(row.py())?.as_mut().ok_or_else(ended)?, given, learn).map_err(raised)
+    }
 }
 
 #[pymethods]
@@ -103,22 +130,8 @@ impl Session {
 
     /// The collected values of one row. It keeps the interpreter lock, since giving that up would cost more than the row.
     fn push_row<'py>(&self, row: &Bound<'py, PyDict>, learn: bool) -> PyResult<Bound<'py, PyDict>> {
-        let (py, mut given, mut found) = (row.py(), Vec::with_capacity(self.fields.len()), 0);
-        for (key, field) in &self.fields {
-            let value = row.get_item(key)?.inspect(|_| found += 1);
-            given.push(
-                value.map_or_else(|| Ok(columns::missing(field, 1)), |value| columns::from_value(field, &value))?,
-            );
-        }
-        if found < row.len() {
-            let is_new = |key: &Bound<PyAny>| self.fields.iter().all(|own| key.ne(&own.0).unwrap_or(true));
-            let key = row.keys().iter().find(is_new).map_or(String::new(), |key| key.to_string());
-            return Err(PipelineError::new_err(format!(
-                "`{key}` was not among the first row's columns; declare it in `types`"
-            )));
-        }
-        let done = self.pass(self.lock(py)?.as_mut().ok_or_else(ended)?, given, learn).map_err(raised)?;
-        let values = PyDict::new(py);
+        let (py, values) = (row.py(), PyDict::new(row.py()));
+        let done = self.pass_row(row, None, learn)?;
         for (name, column) in done.into_iter().filter(|own| !own.1.is_empty()) {
             if column.len() > 1 {
                 return Err(PipelineError::new_err("several rows were done at once; use `push` for this pipeline"));
@@ -126,6 +139,11 @@ impl Session {
             values.set_item(name, columns::to_value(py, column)?)?;
         }
         Ok(values)
+    }
+
+    /// Learns a row with `label` as its last column, which spares the caller a copy of the row.
+    fn teach(&self, row: &Bound<PyDict>, label: Bound<PyAny>) -> PyResult<()> {
+        self.pass_row(row, Some(label), true).map(drop)
     }
 
     fn checkpoint(&self, py: Python) -> PyResult<Vec<u8>> {

@@ -135,7 +135,7 @@ impl Planner<'_> {
             [_] => format!("{}{suffix}", unit.name),
             _ => format!("{}.{}{suffix}", unit.name, column.name.trim_end_matches(&suffix)),
         };
-        let memory_for_a_key = 370.0 + 110.0 * (lesson.protocol.delay + prediction.horizon) as f64;
+        let memory_for_a_key = 370.0 + 110.0 * (lesson.protocol.delay + prediction.horizon).next_multiple_of(4) as f64;
         let (shape, written) = (Shape { cost: 20.0, memory_for_a_key, ..Shape::default() }, unit.written.clone());
         let (context, settings) = (scoring.context.clone(), unit.common_keys.clone());
         let settings =

@@ -143,14 +143,15 @@ impl Session {
         let batch = Batch::new(columns);
         given::check(node, &self.plan.nodes[index].shape.outputs, &batch)?;
         self.stream(|session| {
-            let limit = if batch.rows > 1 { schedule::batch_rows(&session.plan) } else { 1 };
-            for start in (0..batch.rows).step_by(limit) {
+            let (all, mut batch) = (batch.rows, batch);
+            let limit = if all > 1 { schedule::batch_rows(&session.plan) } else { 1 };
+            for start in (0..all).step_by(limit) {
                 if session.plan.stop.as_ref().is_some_and(|stop| stop.load(Ordering::Relaxed)) {
                     break;
                 }
-                let (rows, mut packet) = (start..batch.rows.min(start + limit), Packet::new(session.slots.len()));
-                (packet.rows, packet.due) = (rows.len(), rows.end == batch.rows);
-                packet.yielded[index] = batch.view(rows);
+                let (rows, mut packet) = (start..all.min(start + limit), Packet::new(session.slots.len()));
+                (packet.rows, packet.due) = (rows.len(), rows.end == all);
+                packet.yielded[index] = if rows.len() == all { std::mem::take(&mut batch) } else { batch.view(rows) };
                 stage::process(&mut session.slots, &mut packet)?;
                 session.transit.arrive(&packet);
                 session.rows += packet.rows as u64;

@@ -17,6 +17,8 @@ use serde::{Deserialize, Serialize};
 /// Up to this width the matrix stays in the second-level cache, where a pass is cheap. Its blocks are then small, so
 /// that no row has to wait long for one.
 const SMALL: usize = 440;
+/// A pass takes so many rows of each tile. The sums of all of them would not fit in the registers of AVX2.
+const HALF: usize = WIDE / 2;
 /// Forgetting may make a term this many times more uncertain than it was at the start.
 const SLACK: f64 = 4.0;
 
@@ -82,43 +84,35 @@ fn add_products<S: Simd, const N: usize>(
     vectors: [&[f64]; N],
     products: [&mut [f64]; N],
 ) {
-    /// So many tiles stay in the first cache while each part of them gets its pass.
-    const STRETCH: usize = 32;
     let (rows, products) = (vectors[0].len() / WIDE, products.map(wide_mut));
     for row in (0..rows).map(|row| if backwards { rows - 1 - row } else { row }) {
-        let (tiles, vectors) = (&tiles[before_row(row)..][..=row], vectors.map(|vector| &wide(vector)[..=row]));
-        let (mut sums, before): (_, [_; N]) = ([Tile::default(); N], std::array::from_fn(|index| products[index][row]));
-        for (first, tiles) in (0..).step_by(STRETCH).zip(tiles.chunks(STRETCH)) {
-            for index in 0..N {
-                let (vector, product) = (&vectors[index][first..], &mut products[index][first..]);
-                for part in parts::<S>() {
-                    let mut own = sums[index].0.each_ref().map(|sums| S::f64s::from_slice(simd, &sums[part.clone()]));
-                    // A tile serves its own rows, and transposed it serves those of its mirror image.
-                    for ((tile, u), product) in tiles.iter().zip(vector).zip(&mut *product) {
-                        let (u, product) = (S::f64s::from_slice(simd, &u[part.clone()]), &mut product[part.clone()]);
-                        let mut mirrored = [S::f64s::from_slice(simd, product), S::f64s::splat(simd, 0.0)];
-                        for lane in 0..WIDE {
-                            let entries = S::f64s::from_slice(simd, &tile.0[lane][part.clone()]);
-                            own[lane] = entries.mul_add_precise(u, own[lane]);
-                            mirrored[lane % 2] = entries.mul_add_precise(vectors[index][row][lane], mirrored[lane % 2]);
-                        }
-                        (mirrored[0] + mirrored[1]).store_slice(product);
+        let tiles = &tiles[before_row(row)..][..=row];
+        for index in 0..N {
+            let (vector, product) = (&wide(vectors[index])[..=row], &mut products[index][..=row]);
+            let mut own = product[row];
+            for half in [0, HALF] {
+                let mut sums = [f64x8::splat(simd, 0.0); HALF];
+                // A tile serves its own rows, and transposed it serves those of its mirror image.
+                for ((tile, u), product) in tiles.iter().zip(vector).zip(&mut *product) {
+                    let (u, mut mirrored) = (get(simd, u), get(simd, product));
+                    for lane in 0..HALF {
+                        let entries = get(simd, &tile.0[half + lane]);
+                        sums[lane] = entries.mul_add_precise(u, sums[lane]);
+                        mirrored = entries.mul_add_precise(vector[row][half + lane], mirrored);
                     }
-                    (0..WIDE).for_each(|lane| own[lane].store_slice(&mut sums[index].0[lane][part.clone()]));
+                    mirrored.store_array(product);
+                }
+                for lane in 0..HALF {
+                    own[half + lane] += sums[lane].reduce_sum();
                 }
             }
-        }
-        // This replaces what the tile on the diagonal has just added for a second time.
-        for index in 0..N {
-            (0..WIDE).for_each(|lane| {
-                products[index][row][lane] = before[index][lane] + get(simd, &sums[index].0[lane]).reduce_sum()
-            });
+            // This replaces what the tile on the diagonal has just added for a second time.
+            product[row] = own;
         }
     }
 }
 
-/// The parts of a tile's row that each fill one register. A sum for each of a whole tile's entries would not fit in the
-/// registers of AVX2.
+/// The parts of a tile's row that each fill one register.
 #[inline(always)]
 fn parts<S: Simd>() -> impl Iterator<Item = std::ops::Range<usize>> {
     (0..WIDE / S::f64s::LEN).map(|part| part * S::f64s::LEN..(part + 1) * S::f64s::LEN)

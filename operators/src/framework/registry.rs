@@ -230,7 +230,8 @@ impl<L: Learner> Configured for AsLearner<L> {
     fn plan(&mut self, context: &Context) -> Result<Shape> {
         let (layout, models) = Course::<L>::layout(context);
         let (shape, models) = (L::plan(&self.0, &layout)?, models as f64);
-        let waiting = (context.protocol.longest_wait() * 4 * layout.values()) as f64;
+        let rows = context.protocol.longest_wait() + context.protocol.longest_wait().min(1);
+        let waiting = (rows * (4 * layout.values() + 400) + rows.min(1) * 500) as f64;
         Shape::check_memory(waiting, if context.protocol.delay > 0 { "delay" } else { "horizon" })?;
         let (cost, memory_for_a_key) = (models * shape.cost, 300.0 + waiting + models * shape.memory_for_a_key);
         Ok(Shape { outputs: context.protocol.outputs(&context.targets), cost, memory_for_a_key, ..shape })
