@@ -156,6 +156,7 @@ def table(rows: int, numbers: int, others: bool) -> Job:
     def job() -> tuple[float, float, str]:
         import pandas as pd
 
+        pd.set_option("mode.max_threads", 1)
         path, draw = FOLDER / f"{rows}x{numbers}.csv", np.random.default_rng(0)
         if not path.exists():
             frame = pd.DataFrame(draw.normal(size=(rows, numbers)).round(5)).add_prefix("x")

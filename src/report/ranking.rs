@@ -12,8 +12,12 @@ pub(super) fn in_words<'a>(setting: impl IntoIterator<Item = (&'a String, &'a se
     setting.into_iter().map(|(name, value)| format!("{name}={}", plain(value))).collect::<Vec<_>>().join(" ")
 }
 
-fn cells(value: Spread) -> [String; 2] {
-    [figure(value.mean), if value.sd == 0.0 { String::new() } else { format!("±{}", figure(value.sd)) }]
+/// The deviation gets the decimals of the mean.
+fn cells(Spread { mean, sd, .. }: Spread) -> [String; 2] {
+    let mean = figure(mean);
+    let decimals = mean.split_once('.').map_or(0, |parts| parts.1.len());
+    let spread = if mean.contains('e') { format!("±{}", figure(sd)) } else { format!("±{sd:.decimals$}") };
+    [mean, if sd == 0.0 { String::new() } else { spread }]
 }
 
 impl SweepSummary {

@@ -132,7 +132,7 @@ fn digits(word: u64, length: u64, mark: u8) -> [u64; 3] {
 /// is correctly rounded.
 #[inline(always)]
 fn short_numbers(bytes: &[u8], cells: impl Iterator<Item = Range<usize>>, mark: u8) -> [f64; LANES] {
-    let ([mut firsts, mut lasts, mut lengths, mut signs], mut numbers) = ([[0; LANES]; 4], [0.0; LANES]);
+    let [mut firsts, mut lasts, mut lengths, mut signs] = [[0; LANES]; 4];
     for (lane, cell) in (0..LANES).zip(cells) {
         if let Some(window) = bytes[..cell.end].last_chunk() {
             let (window, negative) = (u128::from_le_bytes(*window), bytes.get(cell.start) == Some(&b'-'));
@@ -140,9 +140,20 @@ fn short_numbers(bytes: &[u8], cells: impl Iterator<Item = Range<usize>>, mark: 
             lengths[lane] = (cell.len() as u64).wrapping_sub(signs[lane]);
         }
     }
+    match lengths.iter().fold(false, |any, &length| any | (length > 8)) {
+        true => from_words::<true>(&[firsts, lasts, lengths, signs], mark),
+        false => from_words::<false>(&[firsts, lasts, lengths, signs], mark),
+    }
+}
+
+/// Unless some are `LONG`, the last eight characters are all there is, which halves the work.
+#[inline(always)]
+fn from_words<const LONG: bool>([firsts, lasts, lengths, signs]: &[[u64; LANES]; 4], mark: u8) -> [f64; LANES] {
+    let mut numbers = [0.0; LANES];
     for lane in 0..LANES {
         let length = lengths[lane];
-        let [high, high_mark, high_junk] = digits(firsts[lane], length.clamp(8, 16) - 8, mark);
+        let [high, high_mark, high_junk] =
+            if LONG { digits(firsts[lane], length.clamp(8, 16) - 8, mark) } else { [0; 3] };
         let [low, low_mark, low_junk] = digits(lasts[lane], length.min(8), mark);
         let after = |moved: u64| (!moved & ONES).wrapping_mul(ONES) >> 56;
         let decimals = if low_mark != 0 {
