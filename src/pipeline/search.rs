@@ -2,7 +2,7 @@
 
 use super::document::Document;
 use super::problem::{File, Findings, Problem, Span};
-use super::value::{Data, Table, Value};
+use super::value::{Data, Table, Value, plain_number};
 use super::{Pipeline, schema};
 use indexmap::{IndexMap, IndexSet};
 use resflow_models::random::{Random, derive};
@@ -225,15 +225,11 @@ fn typed(written: &str, span: Span) -> Result<Value, Problem> {
 /// Items with commas between them. Words need no quotes.
 fn items(text: &str) -> Vec<Json> {
     let item = |item: &str| match (item.parse::<f64>(), item.parse::<bool>()) {
-        (Ok(value), _) if value.is_finite() => number(value),
+        (Ok(value), _) if value.is_finite() => plain_number(value),
         (_, Ok(value)) => value.into(),
         _ => item.trim_matches(['"', '\'']).into(),
     };
     text.split(',').map(str::trim).filter(|item| !item.is_empty()).map(item).collect()
-}
-
-fn number(value: f64) -> Json {
-    if value.fract() == 0.0 && value.abs() < 9e18 { (value as i64).into() } else { value.into() }
 }
 
 /// The value at `share` of the way between the ends, with about `digits` digits that tell it from its neighbours.
@@ -242,7 +238,7 @@ fn between([low, high]: [f64; 2], log: bool, share: f64, digits: i32) -> Json {
     let scale = if log { value.min(high - low) } else { high - low };
     let own_digits = digits - 1 + value.abs().log10().floor().max(-400.0) as i32 - scale.log10().floor() as i32;
     let rounded = usize::try_from(own_digits).map_or(Ok(0.0), |digits| format!("{value:.digits$e}").parse());
-    number(rounded.unwrap_or(value).clamp(low, high))
+    plain_number(rounded.unwrap_or(value).clamp(low, high))
 }
 
 impl Axis {

@@ -11,6 +11,11 @@ use toml::de::DeValue;
 /// Splicing params into each other can double a value at each step.
 const MAX_SIZE: usize = 1 << 20;
 
+/// A whole number becomes an integer, since `rows = 1e6` is a natural way to write a count.
+pub(super) fn plain_number(number: f64) -> Json {
+    if number.fract() == 0.0 && number.abs() < 9e18 { (number as i64).into() } else { number.into() }
+}
+
 #[derive(Clone, Debug)]
 pub(crate) struct Value {
     pub(crate) data: Data,
@@ -87,9 +92,7 @@ impl Value {
                 Data::Plain(number.ok_or_else(|| span.problem("this number is too large"))?.into())
             }
             DeValue::Float(float) => Data::Plain(match float.as_str().parse::<f64>() {
-                // `rows = 1e6` is a natural way to write a count.
-                Ok(number) if number.fract() == 0.0 && number.abs() < 9e18 => (number as i64).into(),
-                Ok(number) if number.is_finite() => number.into(),
+                Ok(number) if number.is_finite() => plain_number(number),
                 _ => return Err(span.problem("a number must be finite")),
             }),
             DeValue::Array(items) => {

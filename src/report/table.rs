@@ -19,16 +19,18 @@ pub(super) fn is_telling(score: &Score, measure: &str) -> bool {
     !score.overall.metrics.contains_key("coverage") || !["accuracy", "errors", "loss"].contains(&measure)
 }
 
+/// A measure as it stands in a table. It is empty if there is none.
+pub(super) fn cell(metrics: &Metrics, measure: &str) -> String {
+    metrics
+        .get(measure)
+        .map_or(String::new(), |&value| if measure == "errors" { count(value as u64) } else { figure(value) })
+}
+
 /// The measures and their baselines as cells, with a head. A baseline's label is indented.
 pub(super) fn measures(name: &str, score: &Score) -> Vec<Vec<String>> {
     let columns: Vec<_> = score.overall.metrics.keys().filter(|name| is_telling(score, name)).collect();
     let row = |label: String, metrics: &Metrics| {
-        let cell = |name: &&String| {
-            metrics
-                .get(*name)
-                .map_or(String::new(), |&value| if *name == "errors" { count(value as u64) } else { figure(value) })
-        };
-        [label].into_iter().chain(columns.iter().map(cell)).collect::<Vec<_>>()
+        [label].into_iter().chain(columns.iter().map(|measure| cell(metrics, measure))).collect::<Vec<_>>()
     };
     let rows = |label: String, standing: &Standing| {
         let baselines = standing.baselines.iter().map(|(name, metrics)| row(format!("    {name}"), metrics));

@@ -10,17 +10,23 @@ use xxhash_rust::xxh3::xxh3_64;
 /// Nodes with the same identity yield the same rows.
 pub(super) type Identity = u64;
 
-/// The identities of `last` and of the nodes that it depends on, by their places in the plan.
-pub(super) fn identities(plan: &Plan, last: usize) -> IndexMap<usize, Identity> {
+/// The places of `last` and of the nodes that it depends on, in the order of the plan.
+pub(super) fn needed_by(plan: &Plan, last: usize) -> Vec<usize> {
     let mut needed = vec![false; last + 1];
+    needed[last] = true;
     for index in (0..=last).rev() {
-        if index == last || needed[index] {
-            needed[index] = true;
+        if needed[index] {
             plan.nodes[index].inputs.iter().for_each(|id| needed[id.node] = true);
         }
     }
+    (0..=last).filter(|&index| needed[index]).collect()
+}
+
+/// The identities of `last` and of the nodes that it depends on, by their places in the plan.
+pub(super) fn identities(plan: &Plan, last: usize) -> IndexMap<usize, Identity> {
     let mut identities = IndexMap::new();
-    for (index, node) in plan.nodes.iter().enumerate().filter(|(index, _)| needed.get(*index) == Some(&true)) {
+    for index in needed_by(plan, last) {
+        let node = &plan.nodes[index];
         let PlannedNode { kind, settings, shape, scoring, .. } = node;
         let inputs: Vec<_> = node.inputs.iter().map(|id| (identities[&id.node], id.column)).collect();
         let stamp = |path: &std::path::Path| path.metadata().ok().map(|found| (found.len(), found.modified().ok()));

@@ -208,13 +208,13 @@ impl Sweep {
         let (ranking, mut best) = (self.ranking(), self.pipeline.clone());
         let first = self.selections.values().next().copied().unwrap_or(Selection::Unsplit);
         let [ranked_on, tested_on] = first.in_words(self.selections.values().all(|&own| own == first));
-        let mut tested =
-            self.choices().into_values().flatten().filter_map(|setting| self.of_setting(1, setting)?.err().cloned());
+        let choices = self.choices();
+        let mut tested = choices.values().flatten().filter_map(|&setting| self.of_setting(1, setting)?.err().cloned());
         let best_pipeline = ranking.first().filter(|first| first.value.is_some()).map(|first| {
             best.variant.values = first.setting.clone();
             best.plan().map(|plan| plan.resolved)
         });
-        let estimates = self.choices().into_values().filter_map(|chosen| self.estimate(&chosen).transpose());
+        let estimates = choices.values().filter_map(|chosen| self.estimate(chosen).transpose());
         Ok(SweepSummary {
             score: self.rules.score.clone(),
             metric: self.rules.metric.name(),

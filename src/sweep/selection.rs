@@ -36,7 +36,7 @@ impl Selection {
             None => None,
         };
         let protocol = plan.nodes[scorer].context.protocol.clone();
-        let nodes: Vec<&PlannedNode> = merge::identities(&plan, scorer).keys().map(|&node| &plan.nodes[node]).collect();
+        let nodes: Vec<&PlannedNode> = merge::needed_by(&plan, scorer).iter().map(|&node| &plan.nodes[node]).collect();
         let has_trees = nodes.iter().flat_map(|node| &node.shape.outputs).any(|field| field.kind == Type::Tree);
         let has_order = protocol.longest_wait() > 0
             || protocol.change.is_some()
@@ -152,13 +152,13 @@ fn origins(plan: &Plan, nodes: impl Iterator<Item = usize>) -> HashMap<usize, u6
 
 /// Which rows a plan scores, and how it divides them. It fails if some learner divides them otherwise.
 pub(super) fn division(plan: &Plan, scorer: usize) -> Result<u64> {
-    let (nodes, own) = (merge::identities(plan, scorer), &plan.nodes[scorer]);
-    let origins = origins(plan, nodes.keys().copied());
+    let (nodes, own) = (merge::needed_by(plan, scorer), &plan.nodes[scorer]);
+    let origins = origins(plan, nodes.iter().copied());
     let division = |node: &PlannedNode, marks: Option<ColumnId>| {
         (node.context.protocol.train, node.context.protocol.folds, marks.map(|marks| origins[&marks.node]))
     };
     let scored = division(own, own.scoring.as_ref().and_then(|scoring| Some(own.inputs[scoring.marks?])));
-    let mut learners = nodes.keys().map(|&index| &plan.nodes[index]).filter(|node| learns(node));
+    let mut learners = nodes.iter().map(|&index| &plan.nodes[index]).filter(|node| learns(node));
     if let Some(other) =
         learners.find(|node| division(node, node.lesson.as_ref().and_then(|lesson| lesson.marks)) != scored)
     {

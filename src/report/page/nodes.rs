@@ -1,7 +1,7 @@
 //! Where the time went: the graph, and the latencies.
 
 use super::axis::Scale;
-use super::chart::{Chart, Mark};
+use super::chart::{Chart, INK, Mark};
 use super::run::split;
 use crate::report::{duration, shortened};
 use crate::{Latency, Summary};
@@ -72,7 +72,7 @@ fn histogram(name: &str, Latency { histogram, p50_us, p99_us, .. }: &Latency) ->
     };
     let mut chart = Chart::new(shortened(name, 40), "% of rows by their time", [Scale::Duration, Scale::FromZero]);
     chart.add("", Mark::Bars, 0, bins.into_iter().flat_map(corners));
-    for (label, colour, micros) in [("p50", 8, p50_us), ("p99", 1, p99_us)] {
+    for (label, colour, micros) in [("p50", INK, p50_us), ("p99", 1, p99_us)] {
         chart.add(&format!("{label} {}", duration(micros / 1e6)), Mark::Rules, colour, [[micros.log10() - 6.0, 0.0]]);
     }
     chart

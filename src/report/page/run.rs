@@ -4,7 +4,7 @@ use super::axis::Scale;
 use super::chart::{Chart, GREY, INK, Mark};
 use super::{cards, nodes, page, table};
 use crate::Summary;
-use crate::report::table::{class_order, in_words, is_telling, measures};
+use crate::report::table::{cell, class_order, in_words, is_telling, measures};
 use crate::report::{count, figure, shortened};
 use indexmap::IndexMap;
 use maud::{Markup, html};
@@ -124,14 +124,10 @@ fn cumulative(scores: &[(&str, &Score)], measure: &str, value: fn(&CurvePoint) -
 fn side_by_side(scores: &[(&str, &Score)]) -> Markup {
     let measures = indexmap::IndexSet::<&String>::from_iter(scores.iter().flat_map(|own| own.1.overall.metrics.keys()));
     let row = |(name, score): &(&str, &Score)| {
-        let cell = |measure: &&String| {
-            score
-                .overall
-                .metrics
-                .get(*measure)
-                .map(|&value| if *measure == "errors" { count(value as u64) } else { figure(value) })
-        };
-        [name.to_string()].into_iter().chain(measures.iter().map(|measure| cell(measure).unwrap_or_default())).collect()
+        [name.to_string()]
+            .into_iter()
+            .chain(measures.iter().map(|measure| cell(&score.overall.metrics, measure)))
+            .collect()
     };
     let head = [String::new()].into_iter().chain(measures.iter().copied().cloned()).collect();
     let has_curves = scores.iter().any(|own| own.1.curve.len() > 1);
