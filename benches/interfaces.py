@@ -5,20 +5,12 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from timing import RESFLOW, ROOT, Job, peer, resflow
-
-
-def seconds(work: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
+from timing import RESFLOW, ROOT, Job, peer, resflow, seconds
 
 
 def friedman(rows: int) -> tuple[Any, Any]:

@@ -1,17 +1,27 @@
 """One timed run of the resflow command, or of a peer."""
 
 import json
+import os
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
-RESFLOW = ROOT / "target/release/resflow"
+RESFLOW = Path(os.environ.get("RESFLOW", ROOT / "target/release/resflow"))
+SCRATCH = tempfile.TemporaryDirectory()
+FOLDER = Path(os.environ.get("BENCH_FILES", SCRATCH.name))
 # A run of ours and of the peer gives their times, and a remark.
 Job = Callable[[], tuple[float, float, str]]
+
+
+def seconds(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
 
 
 def peer(job: str, **options: int) -> dict[str, float]:

@@ -14,6 +14,7 @@ os.environ.pop("OPENBLAS_L2_SIZE", None)
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import argparse
+import functools
 import gzip
 import importlib.util
 import json
@@ -30,7 +31,7 @@ from typing import Any
 import numpy as np
 import scipy.linalg
 import scipy.sparse
-from scipy.linalg.blas import dsymv, dsyr
+from scipy.linalg.blas import dger, dsymv, dsyr
 
 DATA = Path(os.environ.get("RESFLOW_DATA", "data"))
 PACKAGES = Path(sysconfig.get_paths()["purelib"])
@@ -44,21 +45,40 @@ def micros_per_row(work: Callable[[], object], rows: int) -> float:
     return (time.perf_counter() - start) / rows * 1e6
 
 
-def echo_state_layer(units: int, inputs: int) -> Any:
+def echo_state_layer(units: int, inputs: int, density: float = 0.1) -> Any:
     from reservoirpy.nodes import Reservoir
 
-    layer = Reservoir(units, sr=0.9, rc_connectivity=0.1, input_connectivity=1.0, seed=0)
+    layer = Reservoir(units, sr=0.9, rc_connectivity=density, input_connectivity=1.0, seed=0)
     layer.run(np.zeros((2, inputs)))
     return layer
 
 
-def moa_fimtdd(x: np.ndarray, y: np.ndarray) -> tuple[float, float]:
+def moa(model: str, x: np.ndarray, y: np.ndarray, classes: int = 0) -> tuple[float, float]:
+    """The microseconds for a row, and for a number the MAE."""
     with tempfile.NamedTemporaryFile() as file:
         np.c_[x, y].astype("<f4").tofile(file.name)
-        classes = f"{PACKAGES / 'capymoa/jar/moa.jar'}:{sys.prefix}"
-        command = ["java", "-cp", classes, "MoaRun", file.name, str(x.shape[1]), "trees.FIMTDD"]
+        path = f"{PACKAGES / 'capymoa/jar/moa.jar'}:{sys.prefix}"
+        command = ["java", "-cp", path, "MoaRun", file.name, str(x.shape[1]), model, str(classes)]
         micros, mae = subprocess.check_output(command, text=True).split()
     return float(micros), float(mae)
+
+
+@functools.cache
+def samlb() -> Any:
+    spec = importlib.util.spec_from_file_location("_samlb_core", next(PACKAGES.glob("samlb/_samlb_core*")))
+    assert spec and spec.loader
+    core = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(core)
+    return core
+
+
+def blas_rls(x: np.ndarray, y: np.ndarray) -> None:
+    inverse, weights = np.asfortranarray(np.eye(x.shape[1])), np.zeros((x.shape[1], y.shape[1]), order="F")
+    for row, target in zip(x, y, strict=True):
+        gain = dsymv(1.0, inverse, row)
+        scale = 1 / (1 + row @ gain)
+        dger(scale, gain, target - row @ weights, a=weights, overwrite_a=1)
+        dsyr(-scale, gain, a=inverse, overwrite_a=1)
 
 
 def reservoir(size: int, rows: int) -> Figures:
@@ -79,17 +99,9 @@ def rls(size: int, rows: int) -> Figures:
 
     x, y = RNG.random((rows, size)), RNG.random((rows, 1))
 
-    def blas() -> None:
-        inverse, weights = np.asfortranarray(np.eye(size)), np.zeros(size)
-        for row, target in zip(x, y[:, 0], strict=True):
-            gain = dsymv(1.0, inverse, row)
-            scale = 1 / (1 + row @ gain)
-            weights += gain * (scale * (target - weights @ row))
-            dsyr(-scale, gain, a=inverse, overwrite_a=1)
-
     return {
         "reservoirpy_us": micros_per_row(lambda: RLS(alpha=1).partial_fit(x, y), rows),
-        "blas_us": micros_per_row(blas, rows),
+        "blas_us": micros_per_row(lambda: blas_rls(x, y), rows),
     }
 
 
@@ -108,15 +120,10 @@ def friedman(size: int, rows: int) -> Figures:
     x = RNG.random((rows, size))
     y = 10 * np.sin(np.pi * x[:, 0] * x[:, 1]) + 20 * (x[:, 2] - 0.5) ** 2 + 10 * x[:, 3] + 5 * x[:, 4]
     y += RNG.normal(size=rows)
-    spec = importlib.util.spec_from_file_location("_samlb_core", next(PACKAGES.glob("samlb/_samlb_core*")))
-    assert spec and spec.loader
-    samlb = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(samlb)
-
-    figures = dict(zip(("moa_us", "moa_mae"), moa_fimtdd(x, y), strict=True))
+    figures = dict(zip(("moa_us", "moa_mae"), moa("trees.FIMTDD", x, y), strict=True))
     names = [str(i) for i in range(size)]
     records = [dict(zip(names, row, strict=True)) for row in x.tolist()]
-    for name, model in (("river", HoeffdingTreeRegressor()), ("samlb", samlb.FIMTDDRegressor())):
+    for name, model in (("river", HoeffdingTreeRegressor()), ("samlb", samlb().FIMTDDRegressor())):
         error, start = 0.0, time.perf_counter()
         for record, target in zip(records, y.tolist(), strict=True):
             error += abs(model.predict_one(record) - target)
@@ -133,8 +140,42 @@ def esht(size: int, rows: int) -> Figures:
     layer, start = echo_state_layer(size, 4), time.perf_counter()
     states = layer.run(np.eye(4)[symbols] * 0.5)
     layer_us = (time.perf_counter() - start) / rows * 1e6
-    tree_us, mae = moa_fimtdd(states, labels)
+    tree_us, mae = moa("trees.FIMTDD", states, labels)
     return {"reservoirpy_moa_us": layer_us + tree_us, "mae": mae}
+
+
+def deep_tesn(
+    tags: np.ndarray, parents: np.ndarray, heights: np.ndarray, owners: np.ndarray, size: int, layers: int
+) -> np.ndarray:
+    """The features of each tree, from the tag, the parent, the height and the tree of each node."""
+
+    def incidence(targets: np.ndarray, count: int) -> Any:
+        sources = np.flatnonzero(targets >= 0)
+        ones = np.ones(len(sources), "f4")
+        return scipy.sparse.csr_matrix((ones, (targets[sources], sources)), (count, len(targets)))
+
+    def uniform(height: int, width: int, norm: float) -> np.ndarray:
+        matrix, vector = RNG.random((height, width), "f4") * 2 - 1, np.ones(width, "f4")
+        for _ in range(30):
+            vector = matrix.T @ (matrix @ (vector / np.linalg.norm(vector)))
+        return matrix * np.float32(norm / np.sqrt(np.linalg.norm(vector)))
+
+    children, members = incidence(parents, len(tags)), incidence(owners, owners[-1] + 1)
+    order = np.argsort(heights, kind="stable")
+    levels = [(level, children[level]) for level in np.split(order, np.flatnonzero(np.diff(heights[order])) + 1)[1:]]
+    sums, states = [], np.empty(0)
+    for layer in range(layers):
+        feed = uniform(size, size + 1, 4.86) if layer else uniform(size, 66, 4.5)
+        recursive = uniform(size, size, 1)
+        recursive *= 1.48 / np.abs(np.linalg.eigvals(recursive)).max()
+        drive = states @ feed[:, :-1].T if layer else feed.T[tags]
+        drive += feed[:, -1]
+        states = np.tanh(drive)
+        for level, below in levels:
+            states[level] = np.tanh(drive[level] + (below @ states) @ recursive.T)
+        sums.append(members @ states)
+    features: np.ndarray = np.tanh(np.hstack(sums) @ uniform(2 * layers * size, layers * size, 1).T).astype("f8")
+    return features
 
 
 def inex(size: int, rows: int) -> Figures:
@@ -158,31 +199,7 @@ def inex(size: int, rows: int) -> Figures:
                         heights[path[-1]] = max(heights[path[-1]], heights[node] + 1)
                 classes.append(int(label) - 1)
 
-    def incidence(targets: np.ndarray, count: int) -> Any:
-        sources = np.flatnonzero(targets >= 0)
-        ones = np.ones(len(sources), "f4")
-        return scipy.sparse.csr_matrix((ones, (targets[sources], sources)), (count, len(targets)))
-
-    def uniform(height: int, width: int, norm: float) -> np.ndarray:
-        matrix, vector = RNG.random((height, width), "f4") * 2 - 1, np.ones(width, "f4")
-        for _ in range(30):
-            vector = matrix.T @ (matrix @ (vector / np.linalg.norm(vector)))
-        return matrix * np.float32(norm / np.sqrt(np.linalg.norm(vector)))
-
-    children, members = incidence(np.array(parents), len(tags)), incidence(np.array(owners), len(classes))
-    levels = [np.flatnonzero(np.array(heights) == height) for height in range(1, max(heights) + 1)]
-    sums, states = [], np.empty(0)
-    for layer in range(10):
-        feed = uniform(size, size + 1, 4.86) if layer else uniform(size, 66, 4.5)
-        recursive = uniform(size, size, 1)
-        recursive *= 1.48 / np.abs(np.linalg.eigvals(recursive)).max()
-        drive = states @ feed[:, :-1].T if layer else feed.T[tags]
-        drive += feed[:, -1]
-        states = np.tanh(drive)
-        for level in levels:
-            states[level] = np.tanh(drive[level] + (children[level] @ states) @ recursive.T)
-        sums.append(members @ states)
-    features = np.tanh(np.hstack(sums) @ uniform(20 * size, 10 * size, 1).T).astype("f8")
+    features = deep_tesn(np.array(tags), np.array(parents), np.array(heights), np.array(owners), size, 10)
     features -= features[:train_count].mean(0)
     train, targets = features[:train_count], np.eye(18)[classes[:train_count]] * 2 - 1
     gram = train.T @ train + 100 * np.eye(train.shape[1])
