@@ -18,9 +18,7 @@ const NODE: &str = "example";
 pub fn check(registry: &Registry, name: &str) -> Result<(), String> {
     let checks = || -> Checked {
         let entry = registry.get(name).ok_or("it is not registered")?;
-        let (folder, mut pipeline) =
-            (tempfile::tempdir()?, Pipeline::from_text(entry.example).registry(registry.clone()));
-        pipeline.sandbox = Some(folder.path().to_owned());
+        let (pipeline, _folder) = Pipeline::from_text(entry.example).registry(registry.clone()).sandboxed()?;
         let plan = pipeline.plan()?;
         let node = plan
             .nodes

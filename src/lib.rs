@@ -14,6 +14,7 @@ pub mod cli;
 pub mod conformance;
 mod error;
 mod forecast;
+pub mod operators;
 mod pipeline;
 mod report;
 mod runtime;
@@ -24,7 +25,10 @@ mod sweep;
 pub use error::{Error, ErrorKind, Result};
 pub use pipeline::{Pipeline, Plan};
 pub use report::{Latency, Summary};
-pub use resflow_operators::framework as operators;
-pub use resflow_operators::{Column, Field, Registry, Type};
+pub use resflow_operators::{
+    Column, Confusion, CurvePoint, Facts, Field, Forecast, KeyScore, Metrics, Registry, Score, Standing, Type,
+};
 pub use runtime::{Monitor, Progress, Rows, Session};
-pub use sweep::{Estimate, Job, JobResult, Ranked, Spread, Sweep, SweepSummary};
+pub use sweep::{Estimate, Ranked, Spread, Sweep, SweepSummary};
+#[doc(hidden)]
+pub use sweep::{Job, JobResult};

@@ -1,6 +1,8 @@
 //! The mathematics behind resflow. Slices go in and slices come out: nothing here knows of files, threads or batches.
 //!
 //! Every kernel is written once over 16-lane vectors and gives the same bits at every SIMD level.
+//!
+//! This crate is a part of `resflow`, and may change with any release.
 
 #[macro_use]
 mod simd;
@@ -15,7 +17,7 @@ pub mod linear;
 pub mod matrix;
 pub mod moments;
 pub mod movement;
-pub mod nlms;
+mod nlms;
 pub mod page_hinkley;
 pub mod perceptron;
 pub mod random;

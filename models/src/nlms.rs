@@ -58,15 +58,6 @@ impl Pass {
 
 impl Nlms {
     /// Computes `heads` outputs into `pass`. Heads that were never asked for start at zero.
-    pub fn predict(&mut self, features: Features, heads: usize, pass: &mut Pass) {
-        vectorized!(simd => self.predict_with(simd, features, heads, pass));
-    }
-
-    /// Learns from the row that `pass` was computed for. `lesson` gives a head's wanted value and its η.
-    pub fn learn(&mut self, features: Features, heads: usize, pass: &mut Pass, lesson: impl Fn(usize) -> (f64, f64)) {
-        vectorized!(simd => self.learn_with(simd, features, heads, pass, lesson));
-    }
-
     #[inline(always)]
     pub(crate) fn predict_with<S: Simd>(&mut self, simd: S, features: Features, heads: usize, pass: &mut Pass) {
         let width = features.values.len();
@@ -92,6 +83,7 @@ impl Nlms {
         }
     }
 
+    /// Learns from the row that `pass` was computed for. `lesson` gives a head's wanted value and its η.
     #[inline(always)]
     pub(crate) fn learn_with<S: Simd>(
         &mut self,
@@ -185,8 +177,8 @@ mod tests {
         let (mut model, mut pass) = (Nlms::default(), Pass::default());
         let step = |(values, symbol, y): &(Vec<f32>, u32, f64)| {
             let features = Features { values, symbols: &[*symbol] };
-            model.predict(features, 1, &mut pass);
-            model.learn(features, 1, &mut pass, |_| (*y, rate));
+            vectorized!(simd => model.predict_with(simd, features, 1, &mut pass));
+            vectorized!(simd => model.learn_with(simd, features, 1, &mut pass, |_| (*y, rate)));
             pass.output(0)
         };
         rows.iter().map(step).collect()

@@ -34,7 +34,7 @@ impl Random {
 
     /// Uniform in [-1, 1).
     #[inline]
-    pub fn signed(&mut self) -> f32 {
+    pub(crate) fn signed(&mut self) -> f32 {
         (2.0 * self.uniform() - 1.0) as f32
     }
 

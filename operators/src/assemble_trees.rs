@@ -193,10 +193,10 @@ impl Operator for AssembleTrees {
         self.release(state, u64::MAX, step.outputs)
     }
 
-    fn facts(&self, state: &Unfinished) -> Vec<(&'static str, f64)> {
+    fn facts(&self, state: &Unfinished) -> Vec<Fact> {
         vec![
-            ("rows_without_ids", state.without_ids as f64),
-            ("trees_with_several_roots", state.with_several_roots as f64),
+            Fact::count("rows_without_ids", state.without_ids),
+            Fact::count("trees_with_several_roots", state.with_several_roots),
         ]
     }
 }

@@ -1,6 +1,6 @@
 //! `characters`: a text, one character a row.
 
-use crate::input::{self, Bookmark, Input};
+use crate::shared::input::{self, Bookmark, Input};
 use crate::*;
 use encoding_rs::Encoding;
 use schemars::JsonSchema;

@@ -234,7 +234,7 @@ impl Operator for DeepTesn {
         }
         let probes =
             keys.spectral_radius.or(keys.degree).is_none() || matches!(keys.projection_scaling, Gain::Probed(_));
-        if probes && context.keyed && !context.pooled {
+        if probes && context.per_key() {
             let help = "set `degree` and `projection_scaling`, or `by = false` to probe the trees of all keys together"
                 .to_owned();
             return Err(Error::new("a probe of the first trees would make each key depend on the others").help(help));
@@ -294,9 +294,9 @@ impl Operator for DeepTesn {
         seen.degrees = Degrees::default();
     }
 
-    fn facts(&self, Seen { scales, degrees, .. }: &Seen) -> Vec<(&'static str, f64)> {
+    fn facts(&self, Seen { scales, degrees, .. }: &Seen) -> Vec<Fact> {
         let radius = scales.radius.unwrap_or(0.0);
-        vec![
+        [
             ("spectral_radius", radius),
             ("largest_degree", degrees.largest as f64),
             ("mean_inner_degree", degrees.mean()),
@@ -304,5 +304,7 @@ impl Operator for DeepTesn {
             ("rho_T", radius * degrees.largest as f64),
             ("rho_T_mean", radius * degrees.mean()),
         ]
+        .map(|(name, value)| Fact::level(name, value))
+        .into()
     }
 }

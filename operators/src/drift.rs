@@ -99,7 +99,7 @@ impl Operator for Drift {
         Ok(())
     }
 
-    fn facts(&self, watch: &Watch) -> Vec<(&'static str, f64)> {
-        vec![("alarms", watch.alarms as f64)]
+    fn facts(&self, watch: &Watch) -> Vec<Fact> {
+        vec![Fact::count("alarms", watch.alarms)]
     }
 }

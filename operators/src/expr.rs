@@ -1,6 +1,6 @@
 //! `expr`: a column from a formula.
 
-use crate::formula::{self, Memory, Program};
+use crate::shared::formula::{self, Memory, Program};
 use crate::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -49,7 +49,7 @@ impl Operator for Expr {
 
     fn plan(keys: &Keys, context: &Context) -> Result<Shape> {
         let program = Self::build(keys, context)?.program;
-        Ok(Shape { cost: program.cost(), ..Shape::new([program.field().clone()]) })
+        Ok(Shape { cost: program.cost(), draws: program.draws(), ..Shape::new([program.field().clone()]) })
     }
 
     fn build(keys: &Keys, context: &Context) -> Result<Self> {

@@ -121,9 +121,9 @@ impl Operator for FillGaps {
         Ok(())
     }
 
-    fn facts(&self, clock: &Clock) -> Vec<(&'static str, f64)> {
+    fn facts(&self, clock: &Clock) -> Vec<Fact> {
         let counts =
             [("added_rows", clock.added), ("shortened_gaps", clock.shortened), ("rows_out_of_step", clock.untimely)];
-        counts.map(|(name, count)| (name, count as f64)).into()
+        counts.map(|(name, count)| Fact::count(name, count)).into()
     }
 }

@@ -1,6 +1,6 @@
 //! `filter`: the rows for which a formula holds.
 
-use crate::formula::{self, Memory, Program};
+use crate::shared::formula::{self, Memory, Program};
 use crate::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -50,7 +50,7 @@ impl Operator for Filter {
         if !program.is_number() {
             return Err(Error::new("this formula gives a symbol, and a condition is needed").at("formula"));
         }
-        Ok(Shape { cost: program.cost(), ..Shape::carrying(&context.inputs[..carried]) })
+        Ok(Shape { cost: program.cost(), draws: program.draws(), ..Shape::carrying(&context.inputs[..carried]) })
     }
 
     fn build(keys: &Keys, context: &Context) -> Result<Self> {

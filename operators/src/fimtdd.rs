@@ -164,14 +164,14 @@ impl Learner for Fimtdd {
         visits.iter_mut().fold(false, |any, visit| any | std::mem::take(&mut visit.alarmed))
     }
 
-    fn facts(&self, trees: &Vec<Tree>) -> Vec<(&'static str, f64)> {
+    fn facts(&self, trees: &Vec<Tree>) -> Vec<Fact> {
         let facts = |tree: &Tree| {
             let (leaves, events) = (tree.rules().filter(|rule| rule.leaf.is_some()).count(), tree.events());
             [
-                ("leaves", leaves as f64),
-                ("drift_alarms", events.alarms as f64),
-                ("replaced_subtrees", events.replacements as f64),
-                ("bytes", tree.bytes() as f64),
+                Fact::count("leaves", leaves as u64),
+                Fact::count("drift_alarms", events.alarms),
+                Fact::count("replaced_subtrees", events.replacements),
+                Fact::count("bytes", tree.bytes() as u64),
             ]
         };
         trees.iter().flat_map(facts).collect()

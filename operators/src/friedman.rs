@@ -1,6 +1,6 @@
 //! `friedman`: a standard regression stream, with optional drift.
 
-use crate::draws::Draws;
+use crate::shared::draws::Draws;
 use crate::*;
 use resflow_models::friedman;
 use schemars::JsonSchema;

@@ -1,6 +1,6 @@
 //! `lag`: values from earlier rows.
 
-use crate::history::History;
+use crate::shared::history::History;
 use crate::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

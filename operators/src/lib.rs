@@ -1,6 +1,9 @@
-//! The operators of resflow, one file each, and in [`framework`] the traits for writing more.
+//! The operators of resflow, one file each, and in `framework` the traits for writing more.
+//!
+//! This crate is a part of `resflow`, and may change with any release. Use it through `resflow::operators`.
 
-pub mod framework;
+mod framework;
+mod shared;
 
 mod assemble_trees;
 mod calendar;
@@ -8,17 +11,13 @@ mod characters;
 mod count_labels;
 mod counter;
 mod deep_tesn;
-mod draws;
 mod drift;
 mod email_filter;
 mod expr;
 mod fill_gaps;
 mod filter;
 mod fimtdd;
-mod formula;
 mod friedman;
-mod history;
-mod input;
 mod kafka;
 mod lag;
 mod last_index_of;
@@ -37,12 +36,10 @@ mod scale;
 mod series;
 mod shuffle;
 mod tree_batcher;
-mod trees;
 mod write;
 
 pub use framework::*;
-#[doc(hidden)]
-pub use write::write_cell;
+pub use shared::cells::write_row;
 
 impl Default for Registry {
     /// Every built-in operator.

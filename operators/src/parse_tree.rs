@@ -1,6 +1,6 @@
 //! `parse_tree`: trees from a column of texts.
 
-use crate::trees::{Format, Options, Parser};
+use crate::shared::trees::{Format, Options, parse_whole};
 use crate::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -58,28 +58,6 @@ pub(crate) struct Counts {
     malformed: u64,
 }
 
-/// Builds the tree of a text and returns its class, or says where the text is faulty.
-fn parse(text: &str, format: Option<Format>, options: &Options, builder: &mut TreeBuilder) -> Result<Symbol, String> {
-    let parsed = match format.or_else(|| Format::of(text)) {
-        _ if text.is_empty() => Ok(Symbol::default()),
-        Some(format) => Parser::new(format, options).whole(text, builder),
-        None => Err((0, "this is no known format of trees".to_owned())),
-    };
-    parsed.map_err(|(offset, message)| {
-        let (before, rest) = text.split_at(text.floor_char_boundary(offset));
-        let shown: String = rest.chars().take(30).collect();
-        format!("character {}, at {shown:?}: {message}", before.chars().count() + 1)
-    })
-}
-
-impl TreeBuilder {
-    /// Adds a row with the tree of a text in any format that `parse_tree` knows. An empty text is a missing tree.
-    pub fn parse_row(&mut self, text: &str) -> Result<()> {
-        let options = Options { attributes: None, inner_labels: true, class: None, record: None };
-        parse(text, None, &options, self).map(|_| self.end_row()).map_err(Error::new)
-    }
-}
-
 impl Operator for ParseTree {
     type Config = Self;
     type State = Counts;
@@ -104,7 +82,7 @@ impl Operator for ParseTree {
             (Options { attributes, inner_labels, class, record: None }, step.scratch.get::<TreeBuilder>());
         for text in &step.inputs[0].symbols()[step.rows] {
             counts.rows += 1;
-            let parsed = parse(text, self.format, &options, builder);
+            let parsed = parse_whole(text, self.format, &options, builder);
             if let (Err(fault), Malformed::Stop) = (&parsed, self.malformed) {
                 let help = "with `malformed = \"missing\"`, such rows are counted and have no tree".to_owned();
                 return Err(Error::new(format!("row {}, {fault}", counts.rows)).help(help));
@@ -118,7 +96,7 @@ impl Operator for ParseTree {
         Ok(())
     }
 
-    fn facts(&self, counts: &Counts) -> Vec<(&'static str, f64)> {
-        vec![("malformed", counts.malformed as f64)]
+    fn facts(&self, counts: &Counts) -> Vec<Fact> {
+        vec![Fact::count("malformed", counts.malformed)]
     }
 }

@@ -1,6 +1,6 @@
 //! `random_symbols`: the input of the ESHT paper's experiments.
 
-use crate::draws::Draws;
+use crate::shared::draws::Draws;
 use crate::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

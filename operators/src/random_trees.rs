@@ -1,6 +1,6 @@
 //! `random_trees`: labelled trees for examples and benchmarks.
 
-use crate::draws::Draws;
+use crate::shared::draws::Draws;
 use crate::*;
 use resflow_models::random::Random;
 use schemars::JsonSchema;

@@ -1,7 +1,7 @@
 //! `read_trees`: trees from files or standard input.
 
-use crate::input::{self, Bookmark, Input};
-use crate::trees::{self, Fault, Format, Found, Options, Parser, Text};
+use crate::shared::input::{self, Bookmark, Input};
+use crate::shared::trees::{self, Fault, Format, Found, Options, Parser, Text};
 use crate::*;
 use encoding_rs::Encoding;
 use schemars::JsonSchema;

@@ -153,11 +153,12 @@ impl Operator for Recent {
         }
     }
 
-    fn facts(&self, memories: &Vec<Memory>) -> Vec<(&'static str, f64)> {
+    fn facts(&self, memories: &Vec<Memory>) -> Vec<Fact> {
         let Some(Memory::Number { past, .. }) = memories.first() else { return Vec::new() };
-        ["=found_season", "=found_second_season"]
+        ["found_season", "found_second_season"]
             .into_iter()
-            .zip(past.found(&self.settings).map(|length| length as f64))
+            .zip(past.found(&self.settings))
+            .map(|(name, length)| Fact::level(name, length as f64))
             .collect()
     }
 }

@@ -129,8 +129,12 @@ impl Learner for Ridge {
         Ok(())
     }
 
-    fn facts(&self, model: &linear::Ridge) -> Vec<(&'static str, f64)> {
-        ["=lambda", "=second_lambda", "=third_lambda"].into_iter().zip(model.lambdas(0).iter().copied()).collect()
+    fn facts(&self, model: &linear::Ridge) -> Vec<Fact> {
+        ["lambda", "second_lambda", "third_lambda"]
+            .into_iter()
+            .zip(model.lambdas(0))
+            .map(|(name, &lambda)| Fact::level(name, lambda))
+            .collect()
     }
 
     fn describe(&self, model: &linear::Ridge, layout: &Layout, encoder: &Encoder) -> Vec<String> {

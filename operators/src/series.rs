@@ -1,6 +1,6 @@
 //! `series`: the classic test series of reservoir computing.
 
-use crate::draws::Draws;
+use crate::shared::draws::Draws;
 use crate::*;
 use resflow_models::series::System;
 use schemars::JsonSchema;

@@ -1,6 +1,8 @@
 //! `write`: rows to a file or to standard output.
 
 use crate::framework::write_number;
+use crate::shared::cells::{JsonRow, write_cell};
+use crate::shared::input;
 use crate::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -147,42 +149,5 @@ impl Write {
             self.output.text.insert_str(start, "\"\"");
         }
         self.output.text.push('\n');
-    }
-}
-
-/// Writes rows as JSON objects. It holds what stands before each value.
-pub(crate) struct JsonRow(Vec<String>);
-
-impl JsonRow {
-    pub(crate) fn new(fields: &[Field]) -> Self {
-        Self(fields.iter().map(|field| format!("{}:", serde_json::Value::from(&*field.name))).collect())
-    }
-
-    pub(crate) fn write(&self, inputs: &[Arc<Column>], row: usize, text: &mut String) {
-        for (index, (input, prefix)) in inputs.iter().zip(&self.0).enumerate() {
-            text.push(if index == 0 { '{' } else { ',' });
-            text.push_str(prefix);
-            match &**input {
-                Column::Numbers(values) if !values[row].is_finite() => text.push_str("null"),
-                _ if input.is_missing(row) => text.push_str("null"),
-                Column::Symbols(_) | Column::Times(_) | Column::Trees(_) => {
-                    text.push_str(&serde_json::to_string(&input.symbol(row)).unwrap_or_default());
-                }
-                _ => input.write_text(row, text),
-            }
-        }
-        text.push('}');
-    }
-}
-
-/// Quotes a text wherever `read` would otherwise take it for something else.
-pub fn write_cell(cell: &str, text: &mut String) {
-    let special = cell.contains([',', '\t', ';', '|', '"', '\n', '\r']) || cell.trim().len() != cell.len();
-    let quoted = special || (!cell.is_empty() && read::is_missing_symbol(cell));
-    let guard = if read::looks_like_formula(cell) { "'" } else { "" };
-    if quoted {
-        text.extend(["\"", guard, &cell.replace('"', "\"\""), "\""]);
-    } else {
-        text.extend([guard, cell]);
     }
 }

@@ -208,8 +208,7 @@ fn execute(command: Command, registry: Registry) -> Result<u8> {
         Command::Operators { name: Some(name), .. } => {
             let page =
                 registry.get(&name).map(reference::page).or(builtin::find(builtin::MODULES, &name).map(str::to_owned));
-            let known =
-                registry.entries().iter().map(|entry| entry.name).chain(builtin::MODULES.iter().map(|module| module.0));
+            let known = builtin::types(&registry);
             print(&page.ok_or_else(|| {
                 Error::new(ErrorKind::Invalid, format!("there is no operator `{name}`"), suggest(&name, known))
             })?)

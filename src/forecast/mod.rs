@@ -6,7 +6,7 @@ mod timing;
 use crate::report::some_of;
 use crate::{Column, Error, ErrorKind, Result, Summary, Type};
 use probe::Probe;
-use resflow_operators::{SymbolText, write_cell};
+use resflow_operators::{SymbolText, write_row};
 use std::path::PathBuf;
 use timing::Timing;
 use toml::Value;
@@ -219,11 +219,7 @@ pub(crate) fn table(request: &Request, summary: &Summary) -> String {
         .map(str::to_owned);
     let mut text = String::new();
     for row in [header].iter().chain(&rows) {
-        for cell in &row[usize::from(request.by.is_none())..] {
-            write_cell(cell, &mut text);
-            text.push(',');
-        }
-        text.replace_range(text.len() - 1.., "\n");
+        write_row(row[usize::from(request.by.is_none())..].iter().map(String::as_str), &mut text);
     }
     text
 }

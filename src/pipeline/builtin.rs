@@ -1,5 +1,7 @@
 //! The modules and examples that are part of the binary.
 
+use crate::Registry;
+
 macro_rules! embedded {
     ($folder:literal, $ending:literal: $($name:literal),*) => {
         &[$(($name, include_str!(concat!("../../pipelines/", $folder, $name, $ending)))),*]
@@ -28,4 +30,9 @@ pub(crate) fn description(text: &str) -> String {
 /// The text that `name` has in `files`.
 pub(crate) fn find(files: &[(&str, &'static str)], name: &str) -> Option<&'static str> {
     files.iter().find(|file| file.0 == name).map(|file| file.1)
+}
+
+/// All that `type` can name, but for files.
+pub(crate) fn types(registry: &Registry) -> impl Iterator<Item = &'static str> {
+    registry.entries().iter().map(|entry| entry.name).chain(MODULES.iter().map(|module| module.0))
 }

@@ -31,9 +31,9 @@ struct Top {
     sweep: Option<Map<String, Json>>,
 }
 
-pub(crate) fn top_schema() -> Json {
+pub(crate) fn top_schema() -> &'static Json {
     static SCHEMA: LazyLock<Json> = LazyLock::new(|| Registry::schema_of::<Top>().to_value());
-    SCHEMA.clone()
+    &SCHEMA
 }
 
 #[derive(Clone, Default)]
@@ -74,13 +74,13 @@ impl Document {
                 span,
                 key,
                 "a pipeline file",
-                schema::properties(&schema).map(|entry| entry.0.as_str()),
+                schema::properties(schema).map(|entry| entry.0.as_str()),
             );
             let is_node = matches!(&top[key].1.data, Data::Table(table) if table.contains_key("type"));
             findings.report(if is_node { problem.help(format!("a node is written `[nodes.{key}]`")) } else { problem });
         }
         let seed = top.shift_remove("seed").map(|entry| entry.1);
-        schema::check_keys(&schema, &top, ("a pipeline file", &start), findings, &mut |_, _, path, _| path.to_owned())?;
+        schema::check_keys(schema, &top, ("a pipeline file", &start), findings, &mut |_, _, path, _| path.to_owned())?;
         let mut take = |key| top.shift_remove(key).map(|entry| entry.1);
         let table = |value: Option<Value>| {
             if let Some(Data::Table(table)) = value.map(|value| value.data) { table } else { Table::new() }

@@ -1,9 +1,9 @@
 //! The nodes that common keys bring with them, and that stand in no file.
 
 use super::draft::{Draft, Wire, Written};
-use super::lineage::{Lineage, age};
+use super::lineage::age;
 use super::planner::Planner;
-use super::wiring::{Selected, find_field};
+use super::selecting::{Selected, find_field};
 use super::{ColumnId, Maker, PlannedNode};
 use resflow_operators::{Average, Field, Lead, Listing, MatchIds, Node, Shape, Type, suggest};
 
@@ -105,15 +105,5 @@ impl Planner<'_> {
         let (shape, written) = (Shape::new(outputs.clone()), Written { span: written.span, ..Written::default() });
         let node = PlannedNode { name, kind: "copies", inputs, shape, written, lesson, ..PlannedNode::default() };
         Some(self.add_hidden(node, Average::new(&outputs), |column| of_each(column).map(|id| (id, 0)).collect()))
-    }
-
-    /// The lineage of a column that is computed from `parents`, with random weights of the fingerprint `own`.
-    pub(crate) fn derive(&self, id: ColumnId, parents: &[(ColumnId, isize)], own: u64) -> Lineage {
-        let mut lineage = Lineage::new(id, parents.iter().map(|&(parent, age)| (self.lineage(parent), age)));
-        let upstream =
-            parents.iter().map(|parent| self.lineage(parent.0).fingerprint).filter(|&fingerprint| fingerprint != 0);
-        lineage.fingerprint =
-            upstream.fold(own, |all, next| xxhash_rust::xxh3::xxh3_64_with_seed(&next.to_le_bytes(), all));
-        lineage
     }
 }

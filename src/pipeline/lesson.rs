@@ -5,7 +5,7 @@ use super::lineage::age;
 use super::plan::{Escort, Lesson};
 use super::planner::Planner;
 use super::reference;
-use super::wiring::Selected;
+use super::selecting::Selected;
 use crate::store::StoredNode;
 use resflow_operators::{Protocol, Role, Split, Type};
 

@@ -1,6 +1,9 @@
 //! What each column depends on. This is how a label is kept from leaking into its own prediction.
 
 use super::ColumnId;
+use super::planner::Planner;
+use super::selecting::Selected;
+use resflow_operators::{Field, Origin, Protocol, Shape};
 use std::collections::BTreeMap;
 
 #[derive(Clone)]
@@ -50,5 +53,51 @@ impl Lineage {
 
     pub(crate) fn ancestors(&self) -> impl Iterator<Item = (ColumnId, isize)> {
         self.ages.iter().map(|(&column, &age)| (column, age))
+    }
+}
+
+impl Planner<'_> {
+    pub(crate) fn lineage(&self, id: ColumnId) -> &Lineage {
+        &self.nodes[id.node].lineage[id.column]
+    }
+
+    /// Of each output of the node that is being added, which trails its inputs by `trail` rows. Only a learner has
+    /// targets.
+    pub(super) fn lineages(
+        &self,
+        shape: &Shape,
+        [inputs, targets]: [&[Selected]; 2],
+        trail: usize,
+        protocol: &Protocol,
+        fingerprint: u64,
+    ) -> Vec<Lineage> {
+        let is_learner = shape.outputs.iter().any(|field| field.prediction.is_some());
+        let lineage = |(column, field): (usize, &Field)| {
+            let parents: Vec<_> = match &field.origin {
+                Origin::Carried(input) => return self.lineage(inputs[*input].id).clone().in_new_stream(),
+                Origin::Input(input) => vec![&inputs[*input]],
+                Origin::Inputs(some) => some.iter().map(|&input| &inputs[input]).collect(),
+                Origin::All | Origin::Label => inputs.iter().collect(),
+            };
+            let released = if field.origin == Origin::Label { protocol.delay } else { protocol.unreleased() };
+            let parents = parents.iter().map(|input| (input.id, age(input.age.saturating_add(trail))));
+            let parents: Vec<_> = parents.chain(targets.iter().map(|target| (target.id, age(released)))).collect();
+            match self.derive(ColumnId { node: self.nodes.len(), column }, &parents, fingerprint) {
+                lineage if shape.new_stream => lineage.in_new_stream(),
+                lineage if is_learner => lineage.in_own_terms(),
+                lineage => lineage,
+            }
+        };
+        shape.outputs.iter().enumerate().map(lineage).collect()
+    }
+
+    /// The lineage of a column that is computed from `parents`, with random weights of the fingerprint `own`.
+    pub(crate) fn derive(&self, id: ColumnId, parents: &[(ColumnId, isize)], own: u64) -> Lineage {
+        let mut lineage = Lineage::new(id, parents.iter().map(|&(parent, age)| (self.lineage(parent), age)));
+        let upstream =
+            parents.iter().map(|parent| self.lineage(parent.0).fingerprint).filter(|&fingerprint| fingerprint != 0);
+        lineage.fingerprint =
+            upstream.fold(own, |all, next| xxhash_rust::xxh3::xxh3_64_with_seed(&next.to_le_bytes(), all));
+        lineage
     }
 }

@@ -1,10 +1,14 @@
-//! The checks that keep a model from being loaded where it does not fit.
+//! The models of a plan: those to be saved, and the checks that keep one from being loaded where it does not fit.
 
 use super::draft::{Draft, Loaded, name_within};
+use super::planner::Planner;
+use super::problem::File;
 use super::problem::{Problem, Span};
 use super::schema;
 use super::value::{Table, Value};
+use super::{Saving, common};
 use crate::store::{Model, Stored, StoredNode};
+use resflow_operators::suggest;
 use resflow_operators::{Context, Entry, Field, Protocol};
 use serde_json::{Map, Value as Json};
 use std::path::Path;
@@ -120,8 +124,50 @@ pub(crate) fn check(
         ));
         return Err(problem.help("save and load the reservoir with it, as a module or with `--save` and `--load`; or keep its name, settings and seed".to_owned()));
     }
-    if stored.keyed && entry.learns && (!context.keyed || context.pooled) {
+    if stored.keyed && entry.learns && !context.per_key() {
         return refuse("by", format!("the model has a `{name}` for each key, but here it has no `by`"));
     }
     Ok(())
+}
+
+impl Planner<'_> {
+    /// A node that has something to learn or to draw must be in the model that covers it, and only then be frozen.
+    pub(super) fn check_stored(&mut self, draft: &Draft, learns: bool, seeded: bool) -> Option<()> {
+        match &draft.loaded {
+            Some(loaded) if draft.stored().is_none() && (learns || seeded) => {
+                let help = suggest(&draft.name, loaded.model.manifest.nodes.iter().map(|node| &node.name));
+                self.refuse(loaded.span.problem(format!("the model has nothing for `{}`", draft.name)).help(help))
+            }
+            None if draft.frozen && learns => {
+                let problem = draft
+                    .written
+                    .span_of("learn")
+                    .problem(format!("`{}` is frozen, but has no model to load", draft.name));
+                self.refuse(problem.help("it would never learn anything; give it `load`, or use `--load`".to_owned()))
+            }
+            _ => Some(()),
+        }
+    }
+
+    pub(super) fn savings(&mut self) -> Vec<Saving> {
+        let mut savings = Vec::new();
+        for unit in &self.graph.units {
+            let Some(path) = &unit.common.save else { continue };
+            let mut keys = match self.graph.pipeline.registry.get(&unit.kind) {
+                Some(entry) => without_paths(entry, &unit.keys),
+                None => self.graph.files.without_paths(&unit.keys),
+            };
+            keys.extend(unit.common_keys.clone().into_iter().filter(|(key, _)| common::STORED.contains(&key.as_str())));
+            savings.push(Saving { path: path.0.clone(), unit: unit.name.clone(), kind: Some(unit.kind.clone()), keys });
+        }
+        if let Some(path) = &self.graph.pipeline.save {
+            let span = self.graph.findings.add_file(File::typed("--save", &path.to_string_lossy()));
+            let path = self.graph.files.resolve(&self.graph.findings, &span, &path.to_string_lossy(), true).into();
+            savings.push(Saving { path, unit: String::new(), kind: None, keys: Default::default() });
+        }
+        for node in &mut self.nodes {
+            node.context.saved = savings.iter().any(|saving| name_within(&node.name, &saving.unit).is_some());
+        }
+        savings
+    }
 }

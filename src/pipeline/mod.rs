@@ -1,8 +1,8 @@
 //! From a pipeline file to a checked plan.
 //!
 //! The text is parsed into values that know their place ([`value`], [`document`]); params and modules are expanded into
-//! a flat list of drafts ([`expand`], [`draft`]); and the drafts are ordered, wired and typed ([`order`], [`wiring`],
-//! [`planner`]). Problems are collected all along, and reported together.
+//! a flat list of drafts ([`expand`], [`modules`], [`nodes`]); and the drafts are ordered, wired and typed ([`order`],
+//! [`wiring`], [`planner`]). Problems are collected all along, and reported together.
 
 pub(crate) mod builtin;
 pub(crate) mod common;
@@ -15,6 +15,8 @@ mod hidden;
 mod lesson;
 mod lineage;
 mod loading;
+mod modules;
+mod nodes;
 mod order;
 mod partitions;
 mod plan;
@@ -24,17 +26,18 @@ mod resolved;
 pub(crate) mod schema;
 mod scoring;
 pub(crate) mod search;
+mod selecting;
 mod value;
 mod wiring;
 
 pub(crate) use document::top_schema;
 pub(crate) use draft::name_within;
-pub(crate) use expand::MARKS;
 pub(crate) use expectation::Expectation;
 pub(crate) use files::identity;
+pub(crate) use nodes::MARKS;
 pub use plan::Plan;
 pub(crate) use plan::{ColumnId, Maker, PlannedNode, Rollout, Saving, reference};
-pub(crate) use wiring::find_field;
+pub(crate) use selecting::find_field;
 
 use crate::runtime::Worker;
 use crate::runtime::given::{self, Given};
@@ -166,6 +169,7 @@ impl Pipeline {
     }
 
     /// The keys of a node as they are written, with the params filled in. Those that cannot be are left out.
+    #[doc(hidden)]
     pub fn keys_of(&self, node: &str) -> serde_json::Map<String, serde_json::Value> {
         let pipeline = self.clone().feed(node, []);
         let mut expansion = expand::Expansion::new(&pipeline);

@@ -2,7 +2,7 @@
 
 use super::draft::Draft;
 use super::planner::Planner;
-use super::wiring::Selected;
+use super::selecting::Selected;
 use super::{ColumnId, Plan, PlannedNode, Saving};
 use crate::{Error, Result};
 use resflow_operators::Role;
@@ -58,6 +58,7 @@ impl Planner<'_> {
 impl Plan {
     /// Checks that separate runs, each on some of the keys, give what one run on all of them would, and that they would
     /// not write over each other.
+    #[doc(hidden)]
     pub fn check_partitioned(&self) -> Result<()> {
         let source_key = self.nodes.iter().find(|node| node.role == Role::Source).and_then(|node| node.escort.key);
         let has_own_key = |node: &PlannedNode| {

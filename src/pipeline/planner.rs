@@ -3,18 +3,14 @@
 use super::common::By;
 use super::draft::{Body, Draft, Wire};
 use super::expand::Expansion;
-use super::lineage::{Lineage, age};
 use super::order::Guard;
-use super::plan::{Escort, Lesson};
-use super::problem::{File, Problem};
-use super::wiring::Selected;
-use super::{
-    ColumnId, Maker, Pipeline, Plan, PlannedNode, Rollout, Saving, common, identity, loading, name_within, reference,
-    resolved,
-};
+use super::plan::Escort;
+use super::problem::Problem;
+use super::wiring::Wired;
+use super::{ColumnId, Maker, Pipeline, Plan, PlannedNode, Rollout, identity, loading, resolved};
 use crate::Result;
 use crate::runtime::checkpoint::Folder;
-use resflow_operators::{Context, KeyLimits, Listing, Origin, Role, Shape, Type, suggest};
+use resflow_operators::{Context, Listing, Role, Shape};
 use std::time::Instant;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
@@ -30,16 +26,6 @@ pub(crate) struct Planner<'a> {
     pub(crate) partitioned: bool,
     seed: u64,
     checkpoints: Option<Folder>,
-}
-
-/// The columns that a draft reads.
-struct Wired {
-    /// Those of `input`, and then those that its keys name.
-    inputs: Vec<Selected>,
-    /// Only a learner is given its targets.
-    targets: Vec<Selected>,
-    escort: Escort,
-    lesson: Option<Lesson>,
 }
 
 pub(crate) fn plan(pipeline: &Pipeline) -> Result<Plan> {
@@ -129,83 +115,8 @@ pub(crate) fn plan(pipeline: &Pipeline) -> Result<Plan> {
 }
 
 impl Planner<'_> {
-    pub(crate) fn lineage(&self, id: ColumnId) -> &Lineage {
-        &self.nodes[id.node].lineage[id.column]
-    }
-
     pub(crate) fn refuse<T>(&mut self, problem: Problem) -> Option<T> {
         self.graph.findings.ok(Err(problem))
-    }
-
-    fn wire(&mut self, draft: &Draft, guards: &[Guard]) -> Option<Wired> {
-        let (accepts, role) = match &draft.body {
-            Body::Operator { entry, .. } => (entry.accepts, Some(entry.role)),
-            _ => (Type::ALL, None),
-        };
-        let (inputs, named) = (self.inputs(draft, accepts, guards), self.select_each(&draft.named));
-        let targets = self.targets(&draft.targets, draft.stored().map(|stored| stored.1));
-        let by = self.select_each(draft.by.as_slice().get(..usize::from(!draft.is_source())).unwrap_or_default());
-        let (mut inputs, targets, by) = ([inputs?, named?].concat(), targets?, by?);
-        if let Body::Operator { entry, .. } = &draft.body {
-            let lacking = match role {
-                Some(Role::Source) => None,
-                _ if inputs.is_empty() => Some("`input`"),
-                Some(Role::Learner) if draft.targets.is_empty() && draft.stored().is_none() => {
-                    Some("`target`, or a model to `load`")
-                }
-                _ => None,
-            };
-            if let Some(lacking) = lacking {
-                return self.refuse(draft.written.span.problem(format!("`{}` needs {lacking}", entry.name)));
-            }
-        }
-        by.iter().for_each(|by| self.check_type(by, &[Type::Symbol, Type::Text, Type::Number], "a key"));
-        if role == Some(Role::Sink) && self.partitioned {
-            self.add_origin(draft, &mut inputs)?;
-        }
-        let targets = if role == Some(Role::Learner) { targets } else { Vec::new() };
-        let all: Vec<_> = inputs.iter().chain(&targets).chain(&by).collect();
-        self.check_one_stream(&all)?;
-
-        let mut keys = all.iter().filter_map(|column| Some((column, self.nodes[column.id.node].escort.key?)));
-        let first = keys.next().map(|first| first.0).or(all.first());
-        let mut escort = first.map(|column| self.nodes[column.id.node].escort).unwrap_or_default();
-        let inherited = escort.key;
-        if let Some((column, other)) =
-            keys.find(|other| Some(other.1) != inherited).filter(|_| by.is_empty() && role != Some(Role::Sink))
-        {
-            let message = format!(
-                "this is keyed by `{}`, and an earlier input by `{}`",
-                reference(&self.nodes, other),
-                reference(&self.nodes, inherited?)
-            );
-            return self.refuse(column.span.problem(message).help("choose one with `by`".to_owned()));
-        }
-        if let Some(by) = by.first().filter(|_| escort.label_rows.is_some()) {
-            return self
-                .refuse(by.span.problem("with `id`, `by` belongs on the source, so that each label finds its key"));
-        } else if draft.by.is_some() {
-            let most = draft.common.max_keys.unwrap_or(KeyLimits::default().most);
-            (escort.key, escort.limits) = (by.first().map(|by| by.id), KeyLimits { expire: draft.common.expire, most });
-        }
-        let lesson =
-            if role == Some(Role::Learner) { Some(self.lesson(draft, &mut inputs, &targets, escort)?) } else { None };
-        Some(Wired { inputs, targets, escort, lesson })
-    }
-
-    pub(crate) fn check_one_stream(&mut self, columns: &[&Selected]) -> Option<()> {
-        let stream = |column: &Selected| self.nodes[column.id.node].stream;
-        let Some(other) = columns.iter().find(|column| stream(column) != stream(columns[0])) else { return Some(()) };
-        let [(first, its), (second, theirs)] =
-            [columns[0], other].map(|column| (reference(&self.nodes, column.id), &self.nodes[stream(column)].name));
-        let problem =
-            other.span.problem(format!("`{second}` has the rows of `{theirs}`, but `{first}` has those of `{its}`"));
-        self.refuse(
-            problem.help(
-                "a node that changes the rows carries its inputs along: list the column there, and read it from there"
-                    .to_owned(),
-            ),
-        )
     }
 
     /// Plans one draft, and returns its node.
@@ -284,8 +195,7 @@ impl Planner<'_> {
         if let Some(by) = draft.by.as_ref().filter(|_| role == Role::Source) {
             escort.key = Some(ColumnId { node: index, column: self.own_column(&draft.name, &shape.outputs, by)? });
         } else if shape.new_stream {
-            escort.key =
-                (context.keyed && !context.pooled).then(|| ColumnId { node: index, column: shape.outputs.len() - 1 });
+            escort.key = context.per_key().then(|| ColumnId { node: index, column: shape.outputs.len() - 1 });
         }
 
         let own_weights = || {
@@ -298,24 +208,7 @@ impl Planner<'_> {
         };
         let fingerprint =
             stored.as_ref().map_or_else(|| if shape.seeded { own_weights() } else { 0 }, |stored| stored.2);
-        let lineage = shape.outputs.iter().enumerate().map(|(column, field)| {
-            let parents: Vec<_> = match &field.origin {
-                Origin::Carried(input) => return self.lineage(inputs[*input].id).clone().in_new_stream(),
-                Origin::Input(input) => vec![&inputs[*input]],
-                Origin::Inputs(some) => some.iter().map(|&input| &inputs[input]).collect(),
-                Origin::All | Origin::Label => inputs.iter().collect(),
-            };
-            let released =
-                if field.origin == Origin::Label { context.protocol.delay } else { context.protocol.unreleased() };
-            let parents = parents.iter().map(|input| (input.id, age(input.age.saturating_add(draft.age))));
-            let parents: Vec<_> = parents.chain(targets.iter().map(|target| (target.id, age(released)))).collect();
-            match self.derive(ColumnId { node: index, column }, &parents, fingerprint) {
-                lineage if shape.new_stream => lineage.in_new_stream(),
-                lineage if role == Role::Learner => lineage.in_own_terms(),
-                lineage => lineage,
-            }
-        });
-        let lineage = lineage.collect();
+        let lineage = self.lineages(&shape, [&inputs, &targets], draft.age, &context.protocol, fingerprint);
         let stream =
             inputs.first().filter(|_| !shape.new_stream).map_or(index, |input| self.nodes[input.id.node].stream);
         let stored = draft.loaded.map(|loaded| loaded.model).zip(stored.map(|stored| stored.0));
@@ -341,24 +234,6 @@ impl Planner<'_> {
         Some(index)
     }
 
-    /// A node that has something to learn or to draw must be in the model that covers it, and only then be frozen.
-    fn check_stored(&mut self, draft: &Draft, learns: bool, seeded: bool) -> Option<()> {
-        match &draft.loaded {
-            Some(loaded) if draft.stored().is_none() && (learns || seeded) => {
-                let help = suggest(&draft.name, loaded.model.manifest.nodes.iter().map(|node| &node.name));
-                self.refuse(loaded.span.problem(format!("the model has nothing for `{}`", draft.name)).help(help))
-            }
-            None if draft.frozen && learns => {
-                let problem = draft
-                    .written
-                    .span_of("learn")
-                    .problem(format!("`{}` is frozen, but has no model to load", draft.name));
-                self.refuse(problem.help("it would never learn anything; give it `load`, or use `--load`".to_owned()))
-            }
-            _ => Some(()),
-        }
-    }
-
     /// Tells each node which of its outputs anything reads.
     fn select_outputs(&mut self) {
         self.nodes.iter_mut().for_each(|node| node.context.used = vec![false; node.shape.outputs.len()]);
@@ -379,27 +254,5 @@ impl Planner<'_> {
                     .ok(configured.select(&node.context.used).map_err(|error| node.written.problem(error)));
             }
         }
-    }
-
-    fn savings(&mut self) -> Vec<Saving> {
-        let mut savings = Vec::new();
-        for unit in &self.graph.units {
-            let Some(path) = &unit.common.save else { continue };
-            let mut keys = match self.graph.pipeline.registry.get(&unit.kind) {
-                Some(entry) => loading::without_paths(entry, &unit.keys),
-                None => self.graph.files.without_paths(&unit.keys),
-            };
-            keys.extend(unit.common_keys.clone().into_iter().filter(|(key, _)| common::STORED.contains(&key.as_str())));
-            savings.push(Saving { path: path.0.clone(), unit: unit.name.clone(), kind: Some(unit.kind.clone()), keys });
-        }
-        if let Some(path) = &self.graph.pipeline.save {
-            let span = self.graph.findings.add_file(File::typed("--save", &path.to_string_lossy()));
-            let path = self.graph.files.resolve(&self.graph.findings, &span, &path.to_string_lossy(), true).into();
-            savings.push(Saving { path, unit: String::new(), kind: None, keys: Default::default() });
-        }
-        for node in &mut self.nodes {
-            node.context.saved = savings.iter().any(|saving| name_within(&node.name, &saving.unit).is_some());
-        }
-        savings
     }
 }

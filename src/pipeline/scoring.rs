@@ -4,7 +4,7 @@ use super::common::{LEARNING, SCORING};
 use super::draft::Unit;
 use super::plan::Lesson;
 use super::planner::Planner;
-use super::wiring::Selected;
+use super::selecting::Selected;
 use super::{ColumnId, PlannedNode, Rollout, name_within, schema};
 use resflow_operators::{Context, Latest, Listing, Prediction, Protocol, Role, Scorer, Scoring, Shape, Type};
 

@@ -21,8 +21,8 @@ fn reads(plan: &Plan, node: &PlannedNode) -> String {
         |range: std::ops::Range<usize>| some_of(node.inputs[range].iter().map(|&id| reference(&plan.nodes, id)), 12);
     let (inputs, targets) = (node.context.inputs.len(), node.context.targets.len());
     let mut text = match node.kind {
-        "score" => format!(" of {} against {}", names(0..1), names(1..2)),
-        "id" | "known" | "copies" | "rollout" => format!(" of {}", names(0..node.inputs.len())),
+        _ if node.scoring.is_some() => format!(" of {} against {}", names(0..1), names(1..2)),
+        _ if inputs == 0 && node.role != Role::Source => format!(" of {}", names(0..node.inputs.len())),
         _ if inputs > 0 => format!(" of {}", names(0..inputs)),
         _ => String::new(),
     };
@@ -82,7 +82,7 @@ pub(crate) fn draw(plan: &Plan, format: Format) -> String {
 /// What `check` says of a sound plan: each node's columns, and the source columns behind each learner.
 pub(crate) fn explain(plan: &Plan) -> String {
     let mut lines = Vec::new();
-    for node in plan.nodes.iter().filter(|node| node.kind != "score") {
+    for node in plan.nodes.iter().filter(|node| node.scoring.is_none()) {
         lines.push(wrapped(&format!("{}: {}{}", node.name, node.kind, reads(plan, node)), 6));
         lines.extend(
             (!node.shape.remarks.is_empty()).then(|| wrapped(&format!("  reads {}", node.shape.remarks.join("; ")), 6)),
@@ -119,7 +119,7 @@ fn memory(plan: &Plan) -> String {
     let (mut shared, mut for_a_key, mut most_keys) = (0.0, 0.0, 0);
     for PlannedNode { context, shape, .. } in &plan.nodes {
         shared += shape.memory;
-        if context.keyed && !context.pooled {
+        if context.per_key() {
             (for_a_key, most_keys) =
                 (for_a_key + 80.0 + shape.memory_for_a_key, context.key_limits.most.max(most_keys));
         } else {

@@ -142,14 +142,9 @@ pub(crate) fn schema(registry: &Registry) -> Json {
             .map(|(key, default)| (key.clone(), json!({"default": default})));
         node(name, module["description"].as_str().unwrap_or(""), params.collect(), None)
     });
-    let names: Vec<_> = registry
-        .entries()
-        .iter()
-        .map(|entry| entry.name)
-        .chain(builtin::MODULES.iter().map(|module| module.0))
-        .collect();
+    let names: Vec<_> = builtin::types(registry).collect();
     let kind = json!({"anyOf": [{"enum": names}, {"type": "string", "pattern": "\\.toml$|\\$\\{"}]});
-    let mut top = top_schema();
+    let mut top = top_schema().clone();
     top["title"] = "resflow pipeline".into();
     top["additionalProperties"] = false.into();
     top["properties"]["seed"] = lenient(&top["properties"]["seed"]);

@@ -9,6 +9,7 @@ use std::time::Duration;
 
 /// The result of a run. It displays as a table, and serialises as the JSON of `--summary`.
 #[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct Summary {
     /// The rows that the sources gave.
     pub rows: u64,
@@ -43,6 +44,8 @@ pub struct Summary {
 pub(crate) struct Outline {
     pub(crate) name: String,
     pub(crate) kind: &'static str,
+    pub(crate) is_scorer: bool,
+    pub(crate) is_learner: bool,
     /// The places of the nodes that it reads.
     pub(crate) inputs: Vec<usize>,
     pub(crate) busy_seconds: f64,
@@ -90,6 +93,7 @@ impl Summary {
 
 /// How long single rows took, in microseconds.
 #[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct Latency {
     /// The median.
     pub p50_us: f64,
@@ -104,7 +108,7 @@ pub struct Latency {
     pub busy_seconds: Option<f64>,
     /// In nanoseconds.
     #[serde(skip)]
-    pub histogram: Histogram<u64>,
+    pub(crate) histogram: Histogram<u64>,
 }
 
 impl Latency {

@@ -55,7 +55,7 @@ pub(super) fn class_order(classes: &[Symbol]) -> Vec<usize> {
 }
 
 /// A few classes get the whole matrix, and many their most frequent mix-ups.
-fn confusion(Confusion { classes, counts }: &Confusion) -> String {
+fn confusion(Confusion { classes, counts, .. }: &Confusion) -> String {
     let order = class_order(classes);
     if classes.len() > 6 {
         let pairs = order.iter().flat_map(|&truth| order.iter().map(move |&guess| (truth, guess)));

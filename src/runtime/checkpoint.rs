@@ -109,7 +109,7 @@ impl Identities {
             identity
         };
         let name = |node: &PlannedNode| {
-            if node.kind == "score" { format!("score of {}", node.name) } else { node.name.clone() }
+            if node.scoring.is_some() { format!("score of {}", node.name) } else { node.name.clone() }
         };
         Self(plan.nodes.iter().map(|node| (name(node), identity(node), node.shape.probed)).collect())
     }

@@ -41,7 +41,7 @@ pub(super) fn run(plan: &Plan, slots: &mut [Slot]) -> Result<()> {
             for (rows, sinks) in [(fed, false), (shown, true)] {
                 packet.yielded[stream] = rows;
                 for (slot, node) in slots.chunks_mut(1).zip(&plan.nodes).skip(stream + 1) {
-                    if (node.role == Role::Sink) == sinks && node.kind != "score" {
+                    if (node.role == Role::Sink) == sinks && node.scoring.is_none() {
                         process(slot, &mut packet)?;
                     }
                 }

@@ -4,10 +4,10 @@ use super::checkpoint::{Barrier, Checkpoint, Identities};
 use super::given::{self, Replay};
 use super::latency::Transit;
 use super::monitor::{Part, Snapshot};
-use super::reading::Probe;
+use super::probe::Probe;
 use super::stage::{self, Halt, Packet, Slot, Work, fault, guarded};
 use super::threads::{self, Driver};
-use super::{models, rollout, schedule};
+use super::{rollout, saving, schedule};
 use crate::pipeline::Maker;
 use crate::store::{self, Stored};
 use crate::{Column, Error, Plan, Result, Summary};
@@ -21,6 +21,7 @@ pub type Rows = IndexMap<String, Column>;
 
 /// How far a run has come.
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub struct Progress {
     /// The rows read so far.
     pub rows: u64,
@@ -274,7 +275,7 @@ impl Session {
         let is_final = halt.is_none() || self.plan.nodes.iter().any(|node| node.shape.live);
         // Models come first: they matter most, and must not be lost to a closed pipe.
         for saving in self.plan.savings.iter().filter(|_| is_final) {
-            models::save_model(&self.plan, &mut self.slots, saving)?;
+            saving::save_model(&self.plan, &mut self.slots, saving)?;
         }
         match halt {
             Some(Halt::BadRow(error)) => return Err(error),

@@ -2,7 +2,7 @@
 
 use super::checkpoint::Barrier;
 use super::join::Join;
-use super::reading::Probe;
+use super::probe::Probe;
 use crate::pipeline::PlannedNode;
 use crate::{Error, ErrorKind, Result};
 use resflow_operators::{self as operators, Batch, Built, Column, Feed, Meter, Node, Place, Stateful};

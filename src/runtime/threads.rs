@@ -1,7 +1,7 @@
 //! A chain of stages on threads, joined by bounded channels.
 
 use super::checkpoint::Barrier;
-use super::reading::Probe;
+use super::probe::Probe;
 use super::stage::{Halt, Onward, Packet, Slot, Work, drain, process};
 use crate::{Monitor, Plan, Progress, Result};
 use crossbeam_channel::{Receiver, Sender, bounded};

@@ -128,7 +128,7 @@ impl Rules {
 
 impl Job {
     /// How many trials it has.
-    pub fn trials(&self) -> usize {
+    pub(super) fn trials(&self) -> usize {
         self.trials.len()
     }
 

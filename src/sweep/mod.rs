@@ -198,6 +198,7 @@ impl Sweep {
     }
 
     /// The jobs that can run now, in any order and anywhere. Once all their results are in, there may be more.
+    #[doc(hidden)]
     pub fn jobs(&self) -> Vec<Job> {
         let undone = |phase: usize, mut trials: Vec<Trial>| {
             trials.retain(|trial| !self.outcomes[phase].contains_key(&(trial.setting, trial.seed)));
@@ -233,6 +234,7 @@ impl Sweep {
     }
 
     /// Takes in what a job has found.
+    #[doc(hidden)]
     pub fn add(&mut self, result: JobResult) -> Result<()> {
         for (key, outcome) in result.outcomes {
             let identity = self.identity(key)?;
@@ -273,6 +275,7 @@ impl Sweep {
     }
 
     /// The results so far, which are also written to the folder. It fails if every setting has.
+    #[doc(hidden)]
     pub fn finish(&self) -> Result<SweepSummary> {
         let summary = self.summary()?;
         if let Some(report) =

@@ -7,7 +7,7 @@ use crate::pipeline::search::Setting;
 use crate::report::plain;
 use crate::{Error, Field, Result, store};
 use indexmap::{IndexMap, IndexSet};
-use resflow_operators::{Average, Batch, Meter, Node, Prediction, Score, Scorer, Split, Stateful, write_cell};
+use resflow_operators::{Average, Batch, Meter, Node, Prediction, Score, Scorer, Split, Stateful, write_row};
 use serde::Serialize;
 use serde_json::Value as Json;
 use std::path::Path;
@@ -16,6 +16,7 @@ pub(super) const FILES: [&str; 3] = ["results.csv", "trials.csv", "best.toml"];
 
 /// The result of a sweep. It displays as a table, and serialises as the JSON of `--summary`.
 #[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct SweepSummary {
     /// The name of the score that was gone by.
     pub score: String,
@@ -47,6 +48,7 @@ pub struct SweepSummary {
 
 /// A measure over the seeds.
 #[derive(Clone, Copy, Debug, Serialize)]
+#[non_exhaustive]
 pub struct Spread {
     /// Their mean.
     pub mean: f64,
@@ -60,6 +62,7 @@ pub struct Spread {
 
 /// One setting.
 #[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct Ranked {
     /// Its value for each varied name.
     pub setting: IndexMap<String, Json>,
@@ -74,6 +77,7 @@ pub struct Ranked {
 
 /// How a choice did on rows that played no part in it.
 #[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct Estimate {
     /// The values of `each`.
     pub group: IndexMap<String, Json>,
@@ -280,11 +284,6 @@ impl Sweep {
 
 fn csv(rows: &[Vec<String>]) -> String {
     let mut text = String::new();
-    for row in rows {
-        for (column, cell) in row.iter().enumerate() {
-            write_cell(cell, &mut text);
-            text.push(if column + 1 == row.len() { '\n' } else { ',' });
-        }
-    }
+    rows.iter().for_each(|row| write_row(row.iter().map(String::as_str), &mut text));
     text
 }

@@ -143,9 +143,10 @@ fn origins(plan: &Plan, nodes: impl Iterator<Item = usize>) -> HashMap<usize, u6
         } else {
             format!("{settings:?}")
         };
-        let draws = ["random(", "normal("].iter().any(|call| own.replace(' ', "").contains(call));
-        origins
-            .insert(index, xxh3_64(format!("{kind} {own} {parents:?} {:?}", draws.then_some(context.seed)).as_bytes()));
+        origins.insert(
+            index,
+            xxh3_64(format!("{kind} {own} {parents:?} {:?}", shape.draws.then_some(context.seed)).as_bytes()),
+        );
     }
     origins
 }

@@ -3,7 +3,7 @@
 
 use crate::support::*;
 use resflow::Pipeline;
-use resflow_models::random::Random;
+use resflow::operators::Random;
 use std::time::{Duration, Instant};
 
 const TOKENS: &[&str] = &[

@@ -116,7 +116,7 @@ pub fn refusal(text: &str) -> String {
 
 /// Numbers that look random and are the same in every run, uniform in [0, 1).
 pub fn noise(seed: u64, rows: usize) -> Vec<f64> {
-    let mut random = resflow_models::random::Random::new(seed);
+    let mut random = resflow::operators::Random::new(seed);
     (0..rows).map(|_| random.uniform()).collect()
 }
 
@@ -126,7 +126,7 @@ pub fn learners() -> Vec<&'static str> {
     registry
         .entries()
         .iter()
-        .filter(|entry| entry.role == resflow::operators::Role::Learner)
+        .filter(|entry| entry.role == resflow_operators::Role::Learner)
         .map(|entry| entry.name)
         .collect()
 }

@@ -84,6 +84,7 @@ impl Layout {
 
 /// One row as a learner sees it.
 #[derive(Clone, Copy)]
+#[non_exhaustive]
 pub struct Row<'a> {
     /// In single precision, with large numbers measured from their origin.
     pub features: Features<'a>,

@@ -1,6 +1,7 @@
 //! The trait for learners.
 
 use super::{Config, Encoder, Layout, Renaming, Result, Row, Shape, State};
+use crate::Fact;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -17,6 +18,7 @@ pub trait Learner: Serialize + DeserializeOwned + Send + Sync + 'static {
     type Scratch: Default + Send;
     /// Whether one model serves a list of horizons, and has each target once for each. A row is then learned once for
     /// each horizon, with the other labels missing. Otherwise each horizon gets a model of its own.
+    #[doc(hidden)]
     const ALL_HORIZONS: bool = false;
 
     /// Checks the settings against the layout. The shape's outputs are filled in afterwards.
@@ -48,9 +50,11 @@ pub trait Learner: Serialize + DeserializeOwned + Send + Sync + 'static {
     }
 
     /// Copies from `scratch` what to keep with a row whose label comes later.
+    #[doc(hidden)]
     fn note(&self, _scratch: &Self::Scratch, _note: &mut Vec<f64>) {}
 
     /// Readies `scratch` for learning a row that was predicted earlier, or not at all. Returns the work done.
+    #[doc(hidden)]
     fn recall(
         &self,
         model: &mut Self::Model,
@@ -63,17 +67,20 @@ pub trait Learner: Serialize + DeserializeOwned + Send + Sync + 'static {
     }
 
     /// Whether it could learn the current row faster if it knew the next one.
+    #[doc(hidden)]
     fn looks_ahead(&self, _model: &Self::Model) -> bool {
         false
     }
 
     /// Shows it the features that will probably be next, just before it learns. That must change no result.
+    #[doc(hidden)]
     fn preview(&self, _model: &Self::Model, _next: Row, _scratch: &mut Self::Scratch) {}
 
     /// Training is over for now: a hold-out or a fold is about to be predicted, or the model to be saved.
     fn settle(&self, _model: &mut Self::Model, _scratch: &mut Self::Scratch) {}
 
     /// Takes in a model of other rows, if the order of the rows means nothing to it.
+    #[doc(hidden)]
     fn merge(
         &self,
         _model: &mut Self::Model,
@@ -85,12 +92,13 @@ pub trait Learner: Serialize + DeserializeOwned + Send + Sync + 'static {
     }
 
     /// As [`Operator::touch`](super::Operator::touch).
+    #[doc(hidden)]
     fn touch(&self, _model: &Self::Model) -> f32 {
         0.0
     }
 
     /// As [`Operator::facts`](super::Operator::facts).
-    fn facts(&self, _model: &Self::Model) -> Vec<(&'static str, f64)> {
+    fn facts(&self, _model: &Self::Model) -> Vec<Fact> {
         Vec::new()
     }
 
@@ -101,7 +109,7 @@ pub trait Learner: Serialize + DeserializeOwned + Send + Sync + 'static {
 }
 
 /// Turns class scores that were learned towards 0 and 1 into shares that add up to 1.
-pub(crate) fn as_shares(scores: &mut [f64]) {
+pub fn as_shares(scores: &mut [f64]) {
     // The bend at zero is rounded, because scores that were cut off there would tie.
     let bend = (0.02 / scores.len() as f64).powi(2);
     let positive = |score: f64| {

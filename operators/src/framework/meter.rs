@@ -36,6 +36,7 @@ pub struct Meter {
 
 impl Meter {
     /// With `simulated`, a row takes one nanosecond for each unit of work, so that the histogram repeats exactly.
+    #[doc(hidden)]
     pub fn new(simulated: bool) -> Self {
         let histogram = Histogram::new(2).expect("two significant digits are allowed");
         let (timing, busy) = (Some(Instant::now()), Duration::ZERO);
@@ -79,6 +80,7 @@ impl Meter {
     }
 
     /// The rows at which drift was found.
+    #[doc(hidden)]
     pub fn alarms(&self) -> &[u64] {
         &self.alarms
     }
@@ -111,6 +113,7 @@ impl Meter {
     }
 
     /// Times one call of a node, which returns its result and how many rows it handled.
+    #[doc(hidden)]
     pub fn measure<T>(&mut self, call: impl FnOnce(&mut Self) -> (T, usize)) -> T {
         let (start, before) = (Instant::now(), (self.countdown, self.readings));
         self.timing = self.timing.and(Some(start));
@@ -126,11 +129,13 @@ impl Meter {
     }
 
     /// The nanoseconds that rows took.
+    #[doc(hidden)]
     pub fn histogram(&self) -> &Histogram<u64> {
         &self.histogram
     }
 
     /// The time spent in the node altogether.
+    #[doc(hidden)]
     pub fn busy(&self) -> Duration {
         self.busy
     }

@@ -29,16 +29,19 @@ pub(crate) use column::{number_symbol, write_number};
 pub use config::{Auto, Config, Group, InputPath, OneOrMany, OutputPath, Reference, SymbolText};
 pub use encoder::{Encoder, Layout, Row};
 pub use error::{Error, Place, Result, suggest};
-pub use learner::Learner;
-pub(crate) use learner::as_shares;
+pub use learner::{Learner, as_shares};
 pub use learning::{Average, Change, Latest, Lead, MatchIds, Prediction, Protocol, Split, Train};
 pub use meter::Meter;
-pub use node::{Built, Extent, Facts, Feed, Node, Report, Stateful};
+pub use node::{Built, Extent, Fact, Facts, Feed, Node, Report, Stateful};
 pub use operator::{Operator, Scratch, State, Step};
+#[cfg(feature = "kafka")]
+pub(crate) use output::unwritable;
 pub use output::{Output, OutputPosition};
 pub use parallel::spread;
 pub use registry::{Configured, Entry, Registry, Role};
+pub use resflow_models::example::{Features, NO_SYMBOL, Task};
 pub use resflow_models::linear::Renaming;
+pub use resflow_models::random::Random;
 pub use score::{
     Confusion, CurvePoint, Forecast, KeyScore, Metrics, Score, Scorer, Scoring, Standing, Trace, TracePoint,
 };

@@ -23,8 +23,28 @@ pub enum Extent {
     Checkpoint,
 }
 
-/// Named counts and measures, such as a tree's leaves. Those of several keys are added up.
+/// Named counts and measures, such as a tree's leaves.
 pub type Facts = IndexMap<String, f64>;
+
+/// One of the [`Facts`] of a state.
+#[derive(Clone, Copy, Debug)]
+pub struct Fact {
+    pub(super) name: &'static str,
+    pub(super) value: f64,
+    pub(super) adds_up: bool,
+}
+
+impl Fact {
+    /// One that is added up over the keys.
+    pub fn count(name: &'static str, value: u64) -> Self {
+        Self { name, value: value as f64, adds_up: true }
+    }
+
+    /// One of which the summary has the largest among the keys.
+    pub fn level(name: &'static str, value: f64) -> Self {
+        Self { name, value, adds_up: false }
+    }
+}
 
 /// What a node has to say after a run.
 #[derive(Default)]

@@ -3,6 +3,7 @@
 use super::node::{decode, encode, unmergeable};
 use super::states::{GROUP, States, runs};
 use super::*;
+use crate::Fact;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use std::any::Any;
@@ -48,17 +49,19 @@ pub trait Operator: Serialize + DeserializeOwned + Send + Sync + 'static {
     fn restart(&self, _state: &mut Self::State) {}
 
     /// Adds up one value from each cache line of a small state, which speeds up a stream with very many keys.
+    #[doc(hidden)]
     fn touch(&self, _state: &Self::State) -> f32 {
         0.0
     }
 
-    /// Counts for the summary, which are added up over the keys. For a name that starts with `=`, the largest is taken.
-    fn facts(&self, _state: &Self::State) -> Vec<(&'static str, f64)> {
+    /// For the summary.
+    fn facts(&self, _state: &Self::State) -> Vec<Fact> {
         Vec::new()
     }
 }
 
 /// Some consecutive rows of one key, and the columns to append to.
+#[non_exhaustive]
 pub struct Step<'a> {
     /// In the order of [`Context::inputs`].
     pub inputs: &'a [Arc<Column>],
@@ -72,7 +75,7 @@ pub struct Step<'a> {
     pub frozen: bool,
     /// Whether rows arrive in real time.
     pub live: bool,
-    /// How many threads heavy work may be [`spread`] over.
+    /// How many threads heavy work may be spread over.
     pub threads: usize,
     /// Working memory that all keys share.
     pub scratch: &'a mut Scratch,
@@ -104,7 +107,7 @@ impl<O: Operator> Running<O> {
     pub(super) fn new(operator: O, context: &Context, shape: &Shape) -> Self {
         // The rows that a new stream holds back must not expire with their key.
         let expire = context.key_limits.expire.filter(|_| !shape.new_stream);
-        let states = States::new(context.keyed && !context.pooled, KeyLimits { expire, ..context.key_limits });
+        let states = States::new(context.per_key(), KeyLimits { expire, ..context.key_limits });
         Self {
             operator,
             states,
@@ -132,7 +135,7 @@ impl<O: Operator> Node for Running<O> {
     fn step(&mut self, input: &Batch, meter: &mut Meter) -> Result<Batch> {
         let mut outputs = self.outputs(input.rows);
         let Self { operator, states, context, shape, scratch, .. } = self;
-        let (inputs, keyed) = (&input.columns[..context.inputs.len()], context.keyed && !context.pooled);
+        let (inputs, keyed) = (&input.columns[..context.inputs.len()], context.per_key());
         let carries = keyed && shape.new_stream;
         let own = outputs.len() - usize::from(carries);
         let (frozen, live, threads) = (context.frozen, context.live, context.threads.max(1));
@@ -168,7 +171,7 @@ impl<O: Operator> Node for Running<O> {
     fn finish(&mut self, limit: usize, meter: &mut Meter) -> Result<Batch> {
         let mut outputs = self.outputs(0);
         let Self { operator, states, context, shape, scratch, finished, .. } = self;
-        let carries = context.keyed && !context.pooled && shape.new_stream;
+        let carries = context.per_key() && shape.new_stream;
         let own = outputs.len() - usize::from(carries);
         while let Some((key, state)) = states.nth(*finished) {
             let step = Step {

@@ -179,7 +179,7 @@ fn reopen(working: &Path, finished: &Path, position: &OutputPosition) -> io::Res
     file.set_len(length).map(|()| (file, hash))
 }
 
-fn unwritable(path: &Path, error: io::Error) -> Error {
+pub(crate) fn unwritable(path: &Path, error: io::Error) -> Error {
     let place = if error.kind() == io::ErrorKind::BrokenPipe { Place::ClosedPipe } else { Place::Key("path") };
     Error { place, ..Error::new(format!("cannot write `{}`: {error}", path.display())) }
 }

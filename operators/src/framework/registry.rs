@@ -87,6 +87,7 @@ impl Registry {
     }
 
     /// Adds a source whose partitions are shared out among several processes.
+    #[doc(hidden)]
     pub fn subscription<S: Subscribe>(self) -> Self {
         let mut all = self.with::<S>(Role::Source, false, |keys| Ok(Box::new(AsSubscription::<S>(parse(keys)?))));
         all.entries.last_mut().into_iter().for_each(|entry| entry.partitioned = true);
@@ -131,17 +132,20 @@ impl Registry {
     }
 
     /// A type's schema with nothing left to look up elsewhere.
+    #[doc(hidden)]
     pub fn schema_of<T: schemars::JsonSchema>() -> Schema {
         let settings = SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true);
         settings.into_generator().into_root_schema_for::<T>()
     }
 
     /// In the order of registration.
+    #[doc(hidden)]
     pub fn entries(&self) -> &[Entry] {
         &self.entries
     }
 
     /// The operator of this name.
+    #[doc(hidden)]
     pub fn get(&self, name: &str) -> Option<&Entry> {
         self.entries.iter().find(|entry| entry.name == name)
     }
@@ -208,7 +212,7 @@ impl<O: Operator> Configured for AsOperator<O> {
 
     fn plan(&mut self, context: &Context) -> Result<Shape> {
         let mut shape = O::plan(&self.0, context)?;
-        if shape.new_stream && context.keyed && !context.pooled && !shape.ignores_keys {
+        if shape.new_stream && context.per_key() && !shape.ignores_keys {
             shape.outputs.push(Field { listing: Listing::Extra, ..Field::new("key", Type::Symbol) });
         }
         Ok(shape)

@@ -24,6 +24,7 @@ pub struct Field {
     pub origin: Origin,
     /// For a learner's prediction, what it is for and what goes with it.
     #[serde(skip)]
+    #[doc(hidden)]
     pub prediction: Option<Prediction>,
 }
 
@@ -89,43 +90,58 @@ pub struct Context {
     /// Follows from the pipeline's seed and the node's name.
     pub seed: u64,
     /// The pipeline's own seed, for what must be the same in all nodes.
+    #[doc(hidden)]
     pub shared_seed: u64,
     /// How many threads the run may use; 0 counts as 1.
     pub threads: usize,
     /// The columns of `input`, and then those of [`Config::references`](super::Config::references).
     pub inputs: Vec<Field>,
     /// For a learner, the columns that it predicts.
+    #[doc(hidden)]
     pub targets: Vec<Field>,
     /// Whether the targets arrive, after the inputs. A loaded learner can do without.
+    #[doc(hidden)]
     pub labelled: bool,
     /// When labels are released, and which rows are learned and scored.
+    #[doc(hidden)]
     pub protocol: Protocol,
     /// With `id` on the source, the rows within which a label may follow. A column that marks such rows then arrives,
     /// before the keys.
+    #[doc(hidden)]
     pub label_rows: Option<u64>,
     /// Whether a column of keys arrives, last of all.
     pub keyed: bool,
     /// When keys are dropped or refused.
+    #[doc(hidden)]
     pub key_limits: KeyLimits,
     /// Whether all keys share what is learned.
+    #[doc(hidden)]
     pub pooled: bool,
     /// Whether `learn = false` forbids learning.
     pub frozen: bool,
     /// Whether rows arrive in real time, so that output must not wait.
     pub live: bool,
     /// Whether checkpoints are taken, so that outputs must outlive the process.
+    #[doc(hidden)]
     pub resumable: bool,
     /// For a source that resumes: [`Shape::probed`] of the earlier run.
     pub probed: Option<usize>,
     /// For a source, the columns that `by` and `id` name.
+    #[doc(hidden)]
     pub name_columns: Vec<String>,
     /// Whether anything reads each output. Known only when the node is built.
     pub used: Vec<bool>,
     /// Whether the node will be saved in a model. Known only when the node is built.
+    #[doc(hidden)]
     pub saved: bool,
 }
 
 impl Context {
+    /// Whether each key has a state of its own.
+    pub fn per_key(&self) -> bool {
+        self.keyed && !self.pooled
+    }
+
     /// The input of an operator that takes exactly one.
     pub fn single_input(&self) -> Result<&Field> {
         match &self.inputs[..] {
@@ -144,6 +160,8 @@ pub struct Shape {
     pub cost: f64,
     /// Whether its outputs depend on random weights, so that what is learned from them fits no other seed.
     pub seeded: bool,
+    /// Whether its values are random draws, which differ from those of another node with the same keys.
+    pub draws: bool,
     /// Whether it drops, merges or reorders rows.
     pub new_stream: bool,
     /// Whether it treats all rows alike, whatever their key.

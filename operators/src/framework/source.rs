@@ -2,6 +2,7 @@
 
 use super::node::{decode, encode};
 use super::*;
+use crate::Fact;
 use std::time::Duration;
 
 /// Where rows come from.
@@ -49,12 +50,13 @@ pub trait Source: Sized + Send + 'static {
     }
 
     /// Counts for the summary.
-    fn facts(&self) -> Vec<(&'static str, f64)> {
+    fn facts(&self) -> Vec<Fact> {
         Vec::new()
     }
 }
 
 /// A request for rows.
+#[non_exhaustive]
 pub struct Pull<'a> {
     /// The most rows to append.
     pub limit: usize,
@@ -104,7 +106,7 @@ impl<S: Source> Stateful for Flowing<S> {
 
     fn report(&self) -> Report {
         Report {
-            facts: self.source.facts().into_iter().map(|(name, value)| (name.to_owned(), value)).collect(),
+            facts: self.source.facts().into_iter().map(|fact| (fact.name.to_owned(), fact.value)).collect(),
             ..Report::default()
         }
     }

@@ -1,6 +1,7 @@
 //! One state for each key.
 
 use super::{Batch, Column, Context, Error, Facts, Result, Symbol};
+use crate::Fact;
 use indexmap::IndexMap;
 use indexmap::map::RawEntryApiV1;
 use serde::{Deserialize, Serialize};
@@ -127,12 +128,12 @@ impl<S: Clone> States<S> {
         Ok(())
     }
 
-    /// Each fact over all keys: the largest if its name starts with `=`, and otherwise the sum.
-    pub(super) fn facts(&self, of: impl Fn(&S) -> Vec<(&'static str, f64)>) -> Facts {
+    /// Each fact over all keys.
+    pub(super) fn facts(&self, of: impl Fn(&S) -> Vec<Fact>) -> Facts {
         let mut facts = Facts::new();
-        for (name, value) in self.iter().flat_map(|entry| of(entry.1)) {
-            let total = facts.entry(name.trim_start_matches('=').to_owned()).or_default();
-            *total = if name.starts_with('=') { total.max(value) } else { *total + value };
+        for Fact { name, value, adds_up } in self.iter().flat_map(|entry| of(entry.1)) {
+            let total = facts.entry(name.to_owned()).or_default();
+            *total = if adds_up { *total + value } else { total.max(value) };
         }
         facts
     }

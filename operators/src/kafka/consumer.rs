@@ -2,6 +2,7 @@
 
 use super::connection::{Complaints, FIRST_CONTACT, configure, locked, refused};
 use super::{Kafka, Producer};
+use crate::framework::unwritable;
 use crate::read::Messages;
 use crate::*;
 use rdkafka::config::RDKafkaLogLevel;
@@ -148,10 +149,6 @@ pub(super) fn subscribe(keys: &Kafka, context: &Context, checkpoints: &Path) -> 
         rejects,
         rejected: 0,
     }))
-}
-
-fn unwritable(path: &Path, error: std::io::Error) -> Error {
-    Error::new(format!("cannot write `{}`: {error}", path.display()))
 }
 
 impl Rejects {

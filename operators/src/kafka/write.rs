@@ -2,7 +2,7 @@
 
 use super::Producer;
 use super::settings::{Client, check_name};
-use crate::write::JsonRow;
+use crate::shared::cells::JsonRow;
 use crate::*;
 use schemars::JsonSchema;
 use serde::Deserialize;

@@ -2,7 +2,7 @@
 
 use super::record::{Found, Parsed, Record, line};
 use super::table::Heading;
-use crate::input::Input;
+use crate::shared::input::Input;
 use crate::{Result, Symbol, Type};
 use std::borrow::Cow;
 

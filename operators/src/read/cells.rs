@@ -5,12 +5,8 @@ use super::numbers::{self, Decimal, Evidence};
 use super::record::Cell;
 use super::table::{Heading, Probed, Table, find};
 use super::times::{self, Spelling};
+use crate::shared::cells::{is_missing_symbol, unguarded};
 use crate::*;
-
-/// In a symbol column only these mean that the value is missing, since `None` or `null` may well be a category.
-pub(crate) fn is_missing_symbol(cell: &str) -> bool {
-    matches!(cell, "" | "NA" | "?" | "N/A" | "#N/A")
-}
 
 fn is_missing_value(cell: &str) -> bool {
     let cell = cell.trim();
@@ -25,18 +21,6 @@ fn is_missing_value(cell: &str) -> bool {
 pub(super) fn is_value(cell: &str) -> bool {
     let is_number = |decimal| numbers::parse(cell, Some(decimal)).is_some_and(f64::is_finite);
     is_number(Decimal::Point) || is_number(Decimal::Comma) || times::is_time(cell)
-}
-
-/// Whether a spreadsheet would run this text, or it is such a text with apostrophes in front.
-pub(crate) fn looks_like_formula(cell: &str) -> bool {
-    let bare = cell.trim_start_matches('\'');
-    bare.starts_with(['=', '+', '-', '@', '\t', '\r']) && !numbers::parse(bare, None).is_some_and(f64::is_finite)
-}
-
-/// Takes off the apostrophe with which `write` guards a text.
-#[inline]
-pub(super) fn unguarded(cell: &str) -> &str {
-    cell.strip_prefix('\'').filter(|rest| looks_like_formula(rest)).unwrap_or(cell)
 }
 
 /// How one column is read.

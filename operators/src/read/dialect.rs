@@ -5,6 +5,7 @@ use super::delimited::{NO_SEPARATOR, Splitter};
 use super::record::{Record, Sample, sample};
 use super::table::Heading;
 use super::{Format, Keys};
+use crate::shared::cells::is_missing_symbol;
 use crate::{Error, Result};
 
 /// Earlier ones win ties: a comma may be a decimal mark, and a space a part of a cell.
@@ -112,7 +113,7 @@ fn first_row(rows: &[(&str, Record)]) -> usize {
             .iter()
             .position(|row| values(row) > 0)
             .filter(|&first| first <= 4 && 2 * rows.iter().map(values).sum::<usize>() > rows.len());
-        let is_word = |row: &(&str, Record)| !super::is_missing_symbol(row.1.cell(row.0, 0).text);
+        let is_word = |row: &(&str, Record)| !is_missing_symbol(row.1.cell(row.0, 0).text);
         return first_value.and_then(|first| rows[..first].iter().rposition(is_word)).unwrap_or(0);
     }
     let is_title = |row: &(&str, Record)| {
@@ -128,8 +129,7 @@ fn first_row(rows: &[(&str, Record)]) -> usize {
 /// A header has no values, or has words above a column of values.
 fn is_header(rows: &[(&str, Record)]) -> bool {
     let [first @ (text, top), body @ ..] = rows else { return false };
-    let is_word =
-        |index| !is_value(top.cell(text, index).text) && !super::is_missing_symbol(top.cell(text, index).text);
+    let is_word = |index| !is_value(top.cell(text, index).text) && !is_missing_symbol(top.cell(text, index).text);
     let holds_values =
         |index| 2 * body.iter().filter(|(text, row)| is_value(row.cell(text, index).text)).count() > body.len();
     (0..top.len()).any(|index| is_word(index) && (values(first) == 0 || holds_values(index)))

@@ -5,7 +5,7 @@
 
 use super::record::{Found, Parsed, Record, line};
 use crate::Result;
-use crate::input::Input;
+use crate::shared::input::Input;
 use indexmap::IndexSet;
 use regex_lite::{Captures, Regex};
 use serde::de::{Deserializer, MapAccess, Visitor};

@@ -12,12 +12,11 @@ mod record;
 mod table;
 mod times;
 
-pub(crate) use cells::{is_missing_symbol, looks_like_formula};
 #[cfg(feature = "kafka")]
 pub(crate) use messages::Messages;
 pub(crate) use times::iso_time;
 
-use crate::input::{self, Bookmark, Input};
+use crate::shared::input::{self, Bookmark, Input};
 use crate::*;
 use block::Block;
 use cells::Reader;
@@ -309,7 +308,7 @@ impl Source for Read {
         self.input().progress(self.at.bookmark.input(), self.paths.len())
     }
 
-    fn facts(&self) -> Vec<(&'static str, f64)> {
-        vec![("missing_values", self.at.missing as f64), ("rejected_rows", self.at.rejected as f64)]
+    fn facts(&self) -> Vec<Fact> {
+        vec![Fact::count("missing_values", self.at.missing), Fact::count("rejected_rows", self.at.rejected)]
     }
 }

@@ -3,7 +3,7 @@
 use super::delimited::Splitter;
 use super::record::{Found, Next, Parsed, Record, sample};
 use super::{Format, Keys, arff, dialect, json_lines};
-use crate::input::{self, Input};
+use crate::shared::input::{self, Input};
 use crate::{Error, Result, Symbol, Type};
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -27,7 +27,7 @@ pub(super) struct Heading {
 
 impl Heading {
     pub(super) fn new(name: &str) -> Self {
-        Self { name: super::cells::unguarded(name).to_owned(), ..Self::default() }
+        Self { name: crate::shared::cells::unguarded(name).to_owned(), ..Self::default() }
     }
 }
 

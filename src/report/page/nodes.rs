@@ -18,10 +18,10 @@ const ROW: usize = 30;
 /// A row for each node, with the wiring as arcs beside it. That fits any screen, and no edge crosses a label.
 fn graph(summary: &Summary) -> Markup {
     let (mut rows, mut places) = (IndexMap::<(&str, &str), f64>::new(), Vec::new());
-    let is_large = summary.graph.iter().filter(|node| node.kind != "score").count() > MOST_NODES;
+    let is_large = summary.graph.iter().filter(|node| !node.is_scorer).count() > MOST_NODES;
     for node in &summary.graph {
-        let module = node.name.split_once('/').filter(|_| is_large && node.kind != "score");
-        let name = if node.kind == "score" { split(&node.name).0 } else { &node.name };
+        let module = node.name.split_once('/').filter(|_| is_large && !node.is_scorer);
+        let name = if node.is_scorer { split(&node.name).0 } else { &node.name };
         let row = rows.entry(module.map_or((name, node.kind), |module| (module.0, "module")));
         places.push(row.index());
         *row.or_default() += node.busy_seconds;
@@ -30,7 +30,7 @@ fn graph(summary: &Summary) -> Markup {
     rows.truncate(4 * MOST_NODES);
     // A score is joined to its prediction alone.
     let edges = summary.graph.iter().zip(&places).flat_map(|(node, &to)| {
-        node.inputs.iter().take(if node.kind == "score" { 1 } else { usize::MAX }).map(move |&from| (from, to))
+        node.inputs.iter().take(if node.is_scorer { 1 } else { usize::MAX }).map(move |&from| (from, to))
     });
     let edges =
         edges.map(|(from, to)| (places[from], to)).filter(|&(from, to)| from != to && from.max(to) < rows.len());

@@ -83,11 +83,11 @@ impl Summary {
 
     /// The alarms of the nodes that a score depends on, and of those that only watch.
     fn alarms(&self, score: &str) -> Vec<u64> {
-        let mut behind: Vec<_> = self.graph.iter().map(|node| node.kind == "score" && node.name == score).collect();
+        let mut behind: Vec<_> = self.graph.iter().map(|node| node.is_scorer && node.name == score).collect();
         for (index, node) in self.graph.iter().enumerate().rev() {
             node.inputs.iter().for_each(|&input| behind[input] |= behind[index]);
         }
-        let nodes = self.graph.iter().zip(behind).filter(|(node, behind)| *behind || node.kind == "drift");
+        let nodes = self.graph.iter().zip(behind).filter(|(node, behind)| *behind || !node.is_learner);
         nodes.flat_map(|(node, _)| node.alarms.iter().copied()).take(1000).collect()
     }
 
@@ -213,7 +213,7 @@ fn forecasts(scores: &[(&str, &Score)]) -> Markup {
 }
 
 /// Each cell is shaded by its share of its true class. Of many classes, the most frequent are shown.
-fn matrix(Confusion { classes, counts }: &Confusion) -> Markup {
+fn matrix(Confusion { classes, counts, .. }: &Confusion) -> Markup {
     let (total, mut shown) = (|class: usize| counts[class].iter().sum::<u64>(), class_order(classes));
     if shown.len() > MOST_CLASSES {
         shown.sort_by_key(|&class| std::cmp::Reverse(total(class)));

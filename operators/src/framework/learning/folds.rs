@@ -46,7 +46,7 @@ impl Folds {
             // For the rows that no trial predicts.
             self.results.0.iter_mut().for_each(|output| output.push_missing(1));
             let (context, mut by_key) = (&course.context, IndexMap::<_, Vec<_>>::new());
-            let keys = held.columns.last().filter(|_| context.keyed && !context.pooled);
+            let keys = held.columns.last().filter(|_| context.per_key());
             (0..held.rows).for_each(|row| by_key.entry(keys.map(|keys| keys.symbol(row))).or_default().push(row));
             for (key, rows) in by_key {
                 let run = Run { key: key.unwrap_or_default(), rows: 0..0, label_for: None };

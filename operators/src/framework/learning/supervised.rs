@@ -4,6 +4,7 @@ use super::course::{Course, Desk, Learned, Record};
 use super::folds::Folds;
 use super::ids::Unlabelled;
 use super::turn::{Track, Turn};
+use crate::Fact;
 use crate::framework::node::{decode, encode};
 use crate::framework::states::{GROUP, Run, States, runs};
 use crate::*;
@@ -40,7 +41,7 @@ impl<L: Learner> Supervised<L> {
     pub(in crate::framework) fn new(learner: L, context: &Context) -> Self {
         let (course, tracks) = (Course::new(learner, context), States::new(context.keyed, context.key_limits));
         Self {
-            learned: States::new(context.keyed && !context.pooled, context.key_limits),
+            learned: States::new(context.per_key(), context.key_limits),
             rows: 0,
             earlier_rows: 0,
             planned_frozen: context.frozen,
@@ -159,8 +160,8 @@ impl<L: Learner> Stateful for Supervised<L> {
 
     fn report(&self) -> Report {
         let facts = self.learned.facts(|Learned { encoder, models, .. }| {
-            let full =
-                Some(("inputs_with_too_many_symbols", encoder.full_columns() as f64)).filter(|fact| fact.1 > 0.0);
+            let full = Some(Fact::count("inputs_with_too_many_symbols", encoder.full_columns() as u64))
+                .filter(|fact| fact.value > 0.0);
             models.iter().flat_map(|model| self.course.learner.facts(model)).chain(full).collect()
         });
         Report { facts, keys: self.learned.keys(), ..Report::default() }

@@ -8,6 +8,7 @@ const MAX_POINTS: usize = 128;
 
 /// The mean error over one stretch of rows: the absolute error for numbers, the share of wrong guesses for classes.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct CurvePoint {
     /// The rows scored by the end of the stretch.
     pub rows: u64,

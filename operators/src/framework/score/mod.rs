@@ -18,6 +18,7 @@ pub type Metrics = IndexMap<String, f64>;
 
 /// How a prediction and its baselines did on some rows.
 #[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct Standing {
     /// The rows that were scored.
     pub count: u64,
@@ -31,6 +32,7 @@ pub struct Standing {
 
 /// The score of one predicted column.
 #[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct Score {
     /// Over the whole run.
     #[serde(flatten)]
@@ -55,12 +57,15 @@ pub struct Score {
     pub forecasts: Vec<Forecast>,
     /// For a number, the latest predictions.
     #[serde(skip)]
+    #[doc(hidden)]
     pub trace: Trace,
     /// For two classes, the rates of false and of true positives, with the first class as the positive one.
     #[serde(skip)]
+    #[doc(hidden)]
     pub roc: Vec<[f64; 2]>,
     /// Whether a number target only ever had two values.
     #[serde(skip)]
+    #[doc(hidden)]
     pub probable_class: bool,
 }
 
@@ -92,6 +97,7 @@ pub struct TracePoint {
 
 /// How often each class was taken for each.
 #[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct Confusion {
     /// In the order of their first occurrence.
     pub classes: Vec<Symbol>,
@@ -101,6 +107,7 @@ pub struct Confusion {
 
 /// How one key's rows were predicted. An error is the mean absolute one, or the share of wrong classes.
 #[derive(Clone, Copy, Debug, Serialize)]
+#[non_exhaustive]
 pub struct KeyScore {
     /// The rows that were scored.
     pub count: u64,
@@ -112,6 +119,7 @@ pub struct KeyScore {
 
 /// A prediction for a row that is still to come.
 #[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct Forecast {
     /// Empty without `by`.
     #[serde(skip_serializing_if = "str::is_empty")]

@@ -169,7 +169,7 @@ impl Parser {
     }
 
     /// Reads a text that holds exactly one tree, and returns its class. A fault comes with its offset.
-    pub(crate) fn whole(mut self, text: &str, builder: &mut TreeBuilder) -> Result<Symbol, (usize, String)> {
+    fn whole(mut self, text: &str, builder: &mut TreeBuilder) -> Result<Symbol, (usize, String)> {
         let (mut done, mut class) = (0, None);
         let fault = loop {
             match (self.next(Text { rest: &text[done..], ended: true }, builder), &class) {
@@ -196,4 +196,31 @@ fn quoted(text: &str) -> Result<(Symbol, usize), serde_json::Error> {
 
 fn number(text: &str) -> Option<f64> {
     fast_float2::parse(text).ok().filter(|number: &f64| number.is_finite())
+}
+
+/// Builds the tree of a text and returns its class, or says where the text is faulty.
+pub(crate) fn parse_whole(
+    text: &str,
+    format: Option<Format>,
+    options: &Options,
+    builder: &mut TreeBuilder,
+) -> Result<Symbol, String> {
+    let parsed = match format.or_else(|| Format::of(text)) {
+        _ if text.is_empty() => Ok(Symbol::default()),
+        Some(format) => Parser::new(format, options).whole(text, builder),
+        None => Err((0, "this is no known format of trees".to_owned())),
+    };
+    parsed.map_err(|(offset, message)| {
+        let (before, rest) = text.split_at(text.floor_char_boundary(offset));
+        let shown: String = rest.chars().take(30).collect();
+        format!("character {}, at {shown:?}: {message}", before.chars().count() + 1)
+    })
+}
+
+impl TreeBuilder {
+    /// Adds a row with the tree of a text in any format that `parse_tree` knows. An empty text is a missing tree.
+    pub fn parse_row(&mut self, text: &str) -> crate::Result<()> {
+        let options = Options { attributes: None, inner_labels: true, class: None, record: None };
+        parse_whole(text, None, &options, self).map(|_| self.end_row()).map_err(crate::Error::new)
+    }
 }

@@ -22,7 +22,7 @@ pub(super) fn save_model(plan: &Plan, slots: &mut [Slot], saving: &Saving) -> Re
             inputs: context.inputs.clone(),
             targets: context.targets.clone(),
             protocol: context.protocol.clone(),
-            keyed: context.keyed && !context.pooled,
+            keyed: context.per_key(),
             upstream: inputs.iter().map(|id| plan.nodes[id.node].lineage[id.column].fingerprint).collect(),
             fingerprint: planned.fingerprint,
             weights: writer.add(weights),

@@ -1,7 +1,7 @@
 //! A typed formula, and its evaluation.
 
 use super::functions::Function;
-use crate::history::History;
+use crate::shared::history::History;
 use crate::{Column, Field, Meter, Symbol, SymbolText, Type};
 use resflow_models::random::Random;
 use serde::{Deserialize, Serialize};
@@ -118,6 +118,10 @@ impl Program {
 
     pub(crate) fn is_number(&self) -> bool {
         self.field.kind == Type::Number
+    }
+
+    pub(crate) fn draws(&self) -> bool {
+        self.instructions.iter().any(|instruction| matches!(instruction, Instruction::Random | Instruction::Normal))
     }
 
     /// Roughly the nanoseconds for a row.

@@ -43,6 +43,8 @@ impl Probe {
             summary.graph.push(Outline {
                 name: node.name.clone(),
                 kind: node.kind,
+                is_scorer: node.scoring.is_some(),
+                is_learner: node.lesson.is_some(),
                 inputs: node.inputs.iter().map(|id| id.node).collect(),
                 busy_seconds: latency.busy_seconds.unwrap_or(0.0),
                 keys: report.as_ref().map_or(0, |report| report.keys),
