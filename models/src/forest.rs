@@ -1,17 +1,17 @@
 //! Trees in flat arrays. Nothing here recurses, so depth is limited only by memory.
 
+use compact_str::CompactString;
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
-use smol_str::SmolStr;
 use std::ops::Range;
 
 /// A named number on a node.
-pub type Attribute = (SmolStr, f32);
+pub type Attribute = (CompactString, f32);
 
 /// Labelled nodes, each after its children. Trees may share subtrees.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Forest {
-    labels: Vec<SmolStr>,
+    labels: Vec<CompactString>,
     /// For each node, where its children and its attributes end.
     ends: Vec<[u32; 2]>,
     children: Vec<u32>,
@@ -39,9 +39,10 @@ impl Forest {
     }
 
     /// Appends a node above earlier ones, and returns its number.
+    #[inline]
     pub fn add(
         &mut self,
-        label: SmolStr,
+        label: CompactString,
         children: impl IntoIterator<Item = u32>,
         attributes: impl IntoIterator<Item = Attribute>,
     ) -> u32 {
@@ -60,7 +61,7 @@ impl Forest {
 
     /// A node's label.
     #[inline]
-    pub fn label(&self, node: u32) -> &SmolStr {
+    pub fn label(&self, node: u32) -> &CompactString {
         &self.labels[node as usize]
     }
 

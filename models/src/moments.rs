@@ -51,6 +51,11 @@ impl Moments {
         self.mean
     }
 
+    /// The sum of the squared deviations.
+    pub fn squares(&self) -> f64 {
+        self.squares
+    }
+
     /// The population variance; zero before the second value.
     pub fn variance(&self) -> f64 {
         self.squares / self.count.max(1.0)

@@ -53,7 +53,9 @@ impl System {
         match self {
             Self::MackeyGlass(past) => {
                 // The trapezoidal rule, which needs the delayed value only where it is stored.
-                let (half, drive) = (0.5 / SUBSTEPS as f64, |x: f64| 0.2 * x / (1.0 + libm::pow(x, 10.0)));
+                let (half, drive) = (0.5 / SUBSTEPS as f64, |x: f64| {
+                    0.2 * x / (1.0 + (x * x) * ((x * x) * (x * x)) * ((x * x) * (x * x)))
+                });
                 for _ in 0..SUBSTEPS {
                     let x = past[past.len() - 1] * (1.0 - 0.1 * half) + half * (drive(past[0]) + drive(past[1]));
                     past.pop_front();

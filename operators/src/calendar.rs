@@ -27,6 +27,24 @@ enum Cycle {
     Year,
 }
 
+/// What the rows of one day have in common.
+#[derive(Clone, Copy)]
+struct Day {
+    start: i64,
+    date: jiff::civil::Date,
+    weekday: i8,
+    /// The days of its year before it, and all of them.
+    year: [f64; 2],
+}
+
+impl Day {
+    fn of(time: i64) -> Option<Self> {
+        let date = civil(time)?.date();
+        let year = [date.day_of_year() - 1, date.days_in_year()].map(f64::from);
+        Some(Self { start: time - time.rem_euclid(DAY), date, weekday: date.weekday().to_monday_one_offset(), year })
+    }
+}
+
 impl Config for Calendar {
     const NAME: &str = "calendar";
     const GROUP: Group = Group::Transforms;
@@ -67,37 +85,30 @@ impl Operator for Calendar {
     fn start(&self) {}
 
     fn step(&self, _: &mut (), step: Step) -> Result<()> {
+        let mut latest: Option<Day> = None;
         for &time in &step.inputs[0].times()[step.rows] {
-            let Some(time) = civil(time) else {
+            latest = latest.filter(|day| (day.start..day.start + DAY).contains(&time)).or_else(|| Day::of(time));
+            let Some(Day { start, date, weekday, year }) = latest else {
                 step.outputs.iter_mut().for_each(|output| output.push_missing(1));
                 continue;
             };
-            let (weekday, day) = (
-                time.weekday().to_monday_one_offset(),
-                time.duration_since(time.start_of_day()).as_secs_f64() / 86_400.0,
-            );
+            let day = (time - start) as f64 / DAY as f64;
+            let hour = ((time - start) / (DAY / 24)) as i8;
             for cycle in &*self.cycles {
                 let share = match cycle {
-                    Cycle::Hour => 24.0 * day,
+                    Cycle::Hour => 24.0 * day - f64::from(hour),
                     Cycle::Day => day,
                     Cycle::Week => (f64::from(weekday - 1) + day) / 7.0,
-                    Cycle::Year => (f64::from(time.day_of_year() - 1) + day) / f64::from(time.days_in_year()),
+                    Cycle::Year => (year[0] + day) / year[1],
                 };
-                let (sine, cosine) = libm::sincos(std::f64::consts::TAU * share.fract());
-                step.outputs[0].vectors_mut().values.extend([sine as f32, cosine as f32]);
+                let (sine, cosine) = libm::sincosf((std::f64::consts::TAU * share) as f32);
+                step.outputs[0].vectors_mut().values.extend([sine, cosine]);
             }
-            for (output, value) in step.outputs[1..].iter_mut().zip([
-                time.hour(),
-                weekday,
-                time.month(),
-                time.day(),
-                i8::from(weekday > 5),
-            ]) {
-                match output {
-                    Column::Numbers(numbers) => numbers.push(value.into()),
-                    symbols => symbols.symbols_mut().push(itoa::Buffer::new().format(value).into()),
-                }
+            for (output, value) in step.outputs[1..4].iter_mut().zip([hour, weekday, date.month()]) {
+                output.symbols_mut().push(itoa::Buffer::new().format(value).into());
             }
+            step.outputs[4].numbers_mut().push(date.day().into());
+            step.outputs[5].numbers_mut().push((weekday > 5).into());
             step.meter.row(20 * self.cycles.len());
         }
         Ok(())

@@ -75,7 +75,7 @@ impl Source for Characters {
             return Err(Error::new("`characters` needs either `path` or `text`"));
         }
         let paths = input::expand(keys.path.as_deref().unwrap_or_default(), false)?;
-        let live = paths.iter().any(|path| input::is_live(path));
+        let live = input::any_is_live(keys.path.as_deref().unwrap_or_default());
         if live && keys.repeat > 1 {
             return Err(Error::new("standard input and pipes cannot be read again").at("repeat"));
         }
@@ -110,10 +110,11 @@ impl Source for Characters {
             };
         }
         let (symbols, mut bytes) = (pull.outputs[0].symbols_mut(), 0);
-        for character in self.input.rest().chars().take(pull.limit) {
-            bytes += character.len_utf8();
+        let text = self.input.rest();
+        for (start, character) in text.char_indices().take(pull.limit) {
+            bytes = start + character.len_utf8();
             if character != '\r' {
-                symbols.push(Symbol::new_inline(character.encode_utf8(&mut [0; 4])));
+                symbols.push(Symbol::new(&text[start..bytes]));
                 pull.meter.row(1);
             }
         }

@@ -61,11 +61,11 @@ impl Operator for Expr {
     }
 
     fn step(&self, memory: &mut Memory, step: Step) -> Result<()> {
-        self.program.run(memory, step.inputs, step.rows, (step.scratch.get(), step.meter), |_, value| match &mut step
-            .outputs[0]
-        {
-            Column::Numbers(numbers) => numbers.push(value.number),
-            symbols => symbols.symbols_mut().push(value.symbol.clone()),
+        self.program.run(memory, step.inputs, step.rows, (step.scratch.get(), step.meter), |_, numbers, symbols| {
+            match &mut step.outputs[0] {
+                Column::Numbers(output) => output.extend_from_slice(numbers),
+                output => output.symbols_mut().extend_from_slice(symbols),
+            }
         });
         Ok(())
     }

@@ -62,13 +62,16 @@ impl Operator for Filter {
     }
 
     fn step(&self, memory: &mut Memory, step: Step) -> Result<()> {
-        self.program.run(memory, step.inputs, step.rows, (step.scratch.get(), step.meter), |row, value| {
-            if value.number.abs() > 0.0 {
-                step.outputs
-                    .iter_mut()
-                    .zip(step.inputs)
-                    .for_each(|(output, input)| output.extend_from(input, row..row + 1));
+        let (registers, kept) = step.scratch.get::<(_, Vec<usize>)>();
+        self.program.run(memory, step.inputs, step.rows, (registers, step.meter), |rows, conditions, _| {
+            // Without a branch, which would be guessed wrong for every other row.
+            kept.resize(rows.len(), 0);
+            let mut count = 0;
+            for (row, condition) in rows.zip(conditions) {
+                kept[count] = row;
+                count += usize::from(condition.abs() > 0.0);
             }
+            step.outputs.iter_mut().zip(step.inputs).for_each(|(output, input)| output.gather(input, &kept[..count]));
         });
         Ok(())
     }

@@ -75,15 +75,20 @@ impl Operator for Lag {
         self.inputs.iter().map(History::new).collect()
     }
 
+    fn touch(&self, histories: &Vec<History>) -> f32 {
+        histories.iter().map(History::touch).sum()
+    }
+
     fn step(&self, histories: &mut Vec<History>, step: Step) -> Result<()> {
         let longest = self.steps.iter().copied().max().unwrap_or(0);
-        for ((history, input), outputs) in
-            histories.iter_mut().zip(step.inputs).zip(step.outputs.chunks_mut(self.steps.len()))
-        {
+        let mut outputs = step.outputs.iter_mut();
+        for (history, input) in histories.iter_mut().zip(step.inputs) {
             let new = history.extend(input, step.rows.clone(), longest);
-            for (&steps, output) in self.steps.iter().zip(outputs) {
+            for (&steps, output) in self.steps.iter().zip(&mut outputs) {
                 let earlier = new.start.saturating_sub(steps)..new.end.saturating_sub(steps);
-                output.push_missing(new.len() - earlier.len());
+                if earlier.len() < new.len() {
+                    output.push_missing(new.len() - earlier.len());
+                }
                 output.extend_from(history.rows(), earlier);
             }
         }

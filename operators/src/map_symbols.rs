@@ -65,16 +65,18 @@ impl MapSymbols {
         self.map.iter().map(compile).collect()
     }
 
-    fn mapped(&self, symbol: Symbol, Matcher { patterns, known }: &mut Matcher) -> Symbol {
-        if known.len() == Self::REMEMBERED {
+    #[inline]
+    fn mapped(&self, symbol: &Symbol, Matcher { patterns, known }: &mut Matcher) -> Symbol {
+        if let Some(mapped) = known.get(symbol) {
+            return mapped.clone();
+        } else if known.len() == Self::REMEMBERED {
             known.clear();
         }
-        let look_up = |symbol: &Symbol| match patterns.iter().position(|pattern| pattern.is_match(symbol)) {
-            _ if symbol.is_empty() => Symbol::default(),
-            Some(index) => self.map[index].0.clone(),
-            None => self.other.as_ref().unwrap_or(symbol).clone(),
+        let mapped = match patterns.iter().position(|pattern| pattern.is_match(symbol)) {
+            Some(index) if !symbol.is_empty() => &self.map[index].0,
+            _ => self.other.as_ref().filter(|_| !symbol.is_empty()).unwrap_or(symbol),
         };
-        known.entry(symbol).or_insert_with_key(look_up).clone()
+        known.entry(symbol.clone()).or_insert(mapped.clone()).clone()
     }
 }
 
@@ -119,16 +121,20 @@ impl Operator for MapSymbols {
             matcher.patterns = self.patterns()?;
         }
         for row in step.rows {
-            let symbol = self.mapped(step.inputs[0].symbol(row), matcher);
-            if symbol != *last || !self.collapse.contains(&symbol) {
-                step.outputs[0].symbols_mut().push(symbol.clone());
-                step.outputs
+            let symbol = match &*step.inputs[0] {
+                Column::Symbols(symbols) => self.mapped(&symbols[row], matcher),
+                numbers => self.mapped(&numbers.symbol(row), matcher),
+            };
+            if self.collapse.is_empty()
+                || std::mem::replace(last, symbol.clone()) != symbol
+                || !self.collapse.contains(&symbol)
+            {
+                step.outputs[0].symbols_mut().push(symbol);
+                step.outputs[1..]
                     .iter_mut()
-                    .zip(step.inputs)
-                    .skip(1)
+                    .zip(&step.inputs[1..])
                     .for_each(|(output, input)| output.extend_from(input, row..row + 1));
             }
-            *last = symbol;
             step.meter.row(1);
         }
         Ok(())

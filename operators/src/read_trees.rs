@@ -72,7 +72,7 @@ pub(crate) struct Position {
 }
 
 fn open(path: &Path, encoding: Option<&'static Encoding>) -> Result<Input> {
-    Input::open(path, encoding.or_else(|| trees::declared_encoding(&input::first_bytes(path))))
+    Ok(Input::open(path, encoding)?.declaring(|start| encoding.or_else(|| trees::declared_encoding(start))))
 }
 
 fn folder_name(path: &Path) -> Symbol {
@@ -168,7 +168,7 @@ impl Source for ReadTrees {
             Field { listing: Listing::Listed, ..Field::new("class", Type::Symbol) },
             Field { listing: Listing::Extra, ..Field::new("file", Type::Symbol) },
         ];
-        let live = paths.iter().any(|path| input::is_live(path));
+        let live = input::any_is_live(&keys.path);
         Ok((source, Shape { cost: 2000.0, live, reads: paths, ..Shape::new(fields) }))
     }
 

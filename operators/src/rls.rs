@@ -25,6 +25,10 @@ pub(crate) struct Keys {
     /// Learn an error of a number as at most this many times the usual one, so that spikes teach little. 3 is common.
     #[schemars(range(min = 1))]
     robust: Option<f64>,
+    /// In up to this share of the rows, a horizon or target without a label learns its own prediction. That is no longer
+    /// exactly `ridge`, but they go on sharing their work after a gap.
+    #[schemars(range(min = 0, max = 1))]
+    impute: Option<f64>,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -65,9 +69,9 @@ impl Learner for Rls {
         Ok(Shape { cost: 100.0 + lambdas * values * (values / 25.0 + 5.0), memory_for_a_key, ..Shape::default() })
     }
 
-    fn build(&Keys { ref lambda, forgetting, robust }: &Keys, layout: &Layout, _: u64) -> Result<Self> {
+    fn build(&Keys { ref lambda, forgetting, robust, impute }: &Keys, layout: &Layout, _: u64) -> Result<Self> {
         let lambdas = lambda.iter().map(|lambda| lambda.0).collect();
-        Ok(Self { settings: RlsSettings { tasks: layout.tasks().collect(), lambdas, forgetting, robust } })
+        Ok(Self { settings: RlsSettings { tasks: layout.tasks().collect(), lambdas, forgetting, robust, impute } })
     }
 
     fn start(&self) -> linear::Rls {

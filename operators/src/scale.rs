@@ -48,16 +48,21 @@ impl Scale {
     /// A value counts as at most so many deviations away, or one fault would flatten all later values.
     const WILD: f64 = 300.0;
 
-    #[inline]
+    #[inline(always)]
     fn scaled(&self, value: f64, moments: &mut Moments, frozen: bool) -> f64 {
         if (!frozen || self.memory.is_some()) && value.abs() < Self::ABSURD {
             self.memory.into_iter().for_each(|memory| moments.fade(memory as f64 - 1.0));
-            let (deviation, reach) = (value - moments.mean(), Self::WILD * Self::WILD * moments.variance());
-            let is_wild = deviation * deviation > reach && reach > 0.0 && moments.count() > 10.0;
-            moments.add(if is_wild { moments.mean() + reach.sqrt().copysign(deviation) } else { value });
+            let (deviation, reach) = (value - moments.mean(), Self::WILD * Self::WILD * moments.squares());
+            let is_wild = deviation * deviation * moments.count() > reach && reach > 0.0 && moments.count() > 10.0;
+            moments.add(if is_wild {
+                moments.mean() + (reach / moments.count()).sqrt().copysign(deviation)
+            } else {
+                value
+            });
         }
         let deviation = value - moments.mean();
-        if deviation == 0.0 { 0.0 } else { (deviation / moments.variance().sqrt()).clamp(-self.limit, self.limit) }
+        let scaled = (deviation * (moments.count().max(1.0) / moments.squares()).sqrt()).clamp(-self.limit, self.limit);
+        if deviation == 0.0 { 0.0 } else { scaled }
     }
 }
 
@@ -81,27 +86,34 @@ impl Operator for Scale {
         vec![Moments::default(); self.values]
     }
 
+    fn touch(&self, all: &Vec<Moments>) -> f32 {
+        all.first().map_or(0.0, |moments| moments.mean() as f32)
+    }
+
     fn step(&self, all: &mut Vec<Moments>, step: Step) -> Result<()> {
-        for row in step.rows {
-            let mut moments = all.iter_mut();
-            for (input, output) in step.inputs.iter().zip(&mut *step.outputs) {
-                match &**input {
-                    Column::Numbers(values) => {
-                        output
-                            .numbers_mut()
-                            .extend(moments.next().map(|moments| self.scaled(values[row], moments, step.frozen)));
-                    }
-                    Column::Vectors(vectors) => {
-                        let pairs = vectors.row(row).iter().zip(&mut moments);
-                        let scaled =
-                            pairs.map(|(&value, moments)| self.scaled(value.into(), moments, step.frozen) as f32);
-                        output.vectors_mut().values.extend(scaled);
-                    }
-                    _ => output.extend_from(input, row..row + 1),
+        let mut rest = &mut all[..];
+        for (input, output) in step.inputs.iter().zip(step.outputs) {
+            match &**input {
+                Column::Numbers(values) => {
+                    let stored = rest.split_off_first_mut().expect("there is one for each value");
+                    // A copy stays in registers.
+                    let (mut moments, values) = (*stored, values[step.rows.clone()].iter());
+                    output.numbers_mut().extend(values.map(|&value| self.scaled(value, &mut moments, step.frozen)));
+                    *stored = moments;
                 }
+                Column::Vectors(vectors) => {
+                    let moments = rest.split_off_mut(..vectors.width).expect("there is one for each value");
+                    for row in step.rows.clone() {
+                        let pairs = vectors.row(row).iter().zip(&mut *moments);
+                        output.vectors_mut().values.extend(
+                            pairs.map(|(&value, moments)| self.scaled(value.into(), moments, step.frozen) as f32),
+                        );
+                    }
+                }
+                _ => output.extend_from(input, step.rows.clone()),
             }
-            step.meter.row(self.values);
         }
+        step.meter.batch(self.values.saturating_sub(1) * step.rows.len());
         Ok(())
     }
 }

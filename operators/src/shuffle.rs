@@ -50,9 +50,11 @@ pub(crate) struct Held {
 
 impl Held {
     fn draw(&mut self, count: usize, outputs: &mut [Column]) {
-        for _ in 0..count.min(self.left.len()) {
-            let row = self.left.swap_remove(self.random.below(self.left.len()));
-            outputs.iter_mut().zip(&self.columns).for_each(|(output, held)| output.extend_from(held, row..row + 1));
+        let draw = |_| self.left.swap_remove(self.random.below(self.left.len()));
+        let rows: Vec<_> = (0..count).map(draw).collect();
+        outputs.iter_mut().zip(&self.columns).for_each(|(output, held)| output.gather(held, &rows));
+        if self.left.is_empty() {
+            self.columns.iter_mut().for_each(|held| held.keep_last(0));
         }
     }
 }
@@ -75,19 +77,21 @@ impl Operator for Shuffle {
     }
 
     fn step(&self, held: &mut Held, step: Step) -> Result<()> {
-        for row in step.rows {
-            held.columns.iter_mut().zip(step.inputs).for_each(|(held, input)| held.extend_from(input, row..row + 1));
-            held.left.push(held.left.len());
+        let mut rest = step.rows;
+        while !rest.is_empty() {
+            let rows = rest.start..rest.end.min(rest.start + self.buffer - held.left.len());
+            held.columns.iter_mut().zip(step.inputs).for_each(|(held, input)| held.extend_from(input, rows.clone()));
+            held.left.extend(held.left.len()..held.left.len() + rows.len());
             if held.left.len() == self.buffer {
                 held.draw(self.buffer, step.outputs);
-                held.columns = self.start().columns;
             }
+            rest.start = rows.end;
         }
         Ok(())
     }
 
     fn finish(&self, held: &mut Held, step: Step) -> Result<()> {
-        held.draw(step.rows.len(), step.outputs);
+        held.draw(step.rows.len().min(held.left.len()), step.outputs);
         Ok(())
     }
 }

@@ -96,7 +96,9 @@ impl<'a> Files<'a> {
         let texts = findings.files.iter().map(|file| PathBuf::from(&file.name)).filter(|path| path.is_file());
         // Standard input may be a file too.
         let inputs = inputs.map(|path| if path == Path::new("-") { "/dev/stdin".into() } else { path });
-        let inputs: Vec<_> = inputs.chain(texts).map(|path| identity(&path)).collect();
+        // There may be a million of them, and an output that does not exist yet is none.
+        let inputs: Vec<_> = inputs.chain(texts).collect();
+        let inputs = std::cell::LazyCell::new(|| Vec::from_iter(inputs.iter().map(|path| identity(path))));
         let mut taken = Vec::new();
         for (span, path, _) in &self.outputs {
             let (own, name) = (identity(path), path.display());
@@ -104,7 +106,7 @@ impl<'a> Files<'a> {
                 taken.contains(&own).then(|| "standard output is written twice".to_owned())
             } else if own.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir()) {
                 None
-            } else if inputs.iter().any(|input| input.starts_with(&own)) {
+            } else if own.exists() && inputs.iter().any(|input| input.starts_with(&own)) {
                 Some(format!("`{name}` is an input of this pipeline, and would be overwritten"))
             } else if taken.contains(&own) {
                 Some(format!("`{name}` is written twice"))

@@ -108,7 +108,8 @@ pub struct Latency {
     pub busy_seconds: Option<f64>,
     /// In nanoseconds.
     #[serde(skip)]
-    pub(crate) histogram: Histogram<u64>,
+    #[doc(hidden)]
+    pub histogram: Histogram<u64>,
 }
 
 impl Latency {

@@ -138,6 +138,16 @@ impl Inverse {
         self.updates.get((next - self.applied) as usize).is_some_and(|update| update.row != Some(row))
     }
 
+    /// The row of update `next`, if that is there yet.
+    pub(super) fn row_of(&self, next: u64) -> Option<u64> {
+        self.updates.get((next - self.applied) as usize)?.row
+    }
+
+    /// The oldest row in the list.
+    pub(super) fn first_row(&self) -> Option<u64> {
+        self.updates.iter().find_map(|update| update.row)
+    }
+
     /// The gain of update `next`, which then moves on to the next row's.
     #[inline(always)]
     pub(super) fn take(&self, next: &mut u64) -> Gain<'_> {

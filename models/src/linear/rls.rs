@@ -15,6 +15,7 @@ use super::{Equation, Scratch};
 use crate::example::Task;
 use crate::simd::*;
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 
 /// A target that is so many updates behind the others gets a matrix of its own.
 const MOST_BEHIND: u64 = 1024;
@@ -30,6 +31,9 @@ pub struct RlsSettings {
     pub forgetting: f64,
     /// An error of a number is learned as at most so many of its usual errors.
     pub robust: Option<f64>,
+    /// In up to this share of the rows, a target without a label learns its own prediction, and so keeps the shared P.
+    #[serde(default)]
+    pub impute: Option<f64>,
 }
 
 impl RlsSettings {
@@ -45,6 +49,9 @@ pub struct Rls {
     /// For each λ.
     inverses: Vec<Vec<Inverse>>,
     targets: Vec<Target>,
+    /// For `impute`: the terms of the rows that some target has not learned yet, by their numbers.
+    #[serde(default)]
+    pending: BTreeMap<u64, Vec<f64>>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -57,6 +64,9 @@ struct Target {
     /// For each λ.
     fits: Vec<Fit>,
     blend: Blend,
+    /// The rows with a label, and those that were imputed.
+    #[serde(default)]
+    rows: [f64; 2],
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -99,11 +109,13 @@ impl Rls {
             label_means: Vec::new(),
             fits: vec![Fit::default(); lambdas],
             blend,
+            rows: [0.0; 2],
         };
         Self {
             terms: Terms::default(),
             inverses: vec![vec![Inverse::new()]; lambdas],
             targets: vec![target; settings.tasks.len()],
+            pending: BTreeMap::new(),
         }
     }
 
@@ -162,6 +174,9 @@ impl Rls {
             }
         }
         for (index, &label) in labels.iter().enumerate().filter(|label| !label.1.is_nan()) {
+            if let Some(share) = settings.impute.filter(|_| labels.len() > 1) {
+                self.catch_up(settings, index, inputs.number, share, scratch);
+            }
             vectorized!(simd => self.learn_target(simd, settings, (index, label), inputs.number, scratch));
         }
         for (lambda, inverses) in self.inverses.iter_mut().enumerate() {
@@ -181,6 +196,31 @@ impl Rls {
         }
     }
 
+    /// Lets a target pass the rows before `row` that the others have learned.
+    fn catch_up(&mut self, settings: &RlsSettings, index: usize, row: u64, share: f64, scratch: &mut Scratch) {
+        self.pending.entry(row).or_insert_with(|| scratch.terms.clone());
+        let first = self.inverses[0][0].first_row().unwrap_or(row);
+        while self.pending.first_entry().filter(|oldest| *oldest.key() < first).map(|oldest| oldest.remove()).is_some()
+        {
+        }
+        loop {
+            let Target { fits, rows: [labelled, imputed], .. } = &self.targets[index];
+            // An early gap costs each horizon up to as many rows as there are horizons.
+            let may_impute = *labelled > 0.0 && *imputed < share * labelled + 2.0 * self.targets.len() as f64;
+            let next = self.inverses[0][fits[0].inverse].row_of(fits[0].next).filter(|&next| next < row && may_impute);
+            let Some((next, mut terms)) = next.and_then(|next| Some((next, self.pending.get(&next)?.clone()))) else {
+                break;
+            };
+            terms.resize(scratch.terms.len(), 0.0);
+            let own = std::mem::replace(&mut scratch.terms, terms);
+            vectorized!(simd => self.learn_target(simd, settings, (index, f64::NAN), next, scratch));
+            scratch.terms = own;
+            self.targets[index].rows[1] += 1.0;
+        }
+        self.targets[index].rows[0] += 1.0;
+    }
+
+    /// A label of NaN stands for what each fit predicts.
     #[inline(always)]
     fn learn_target<S: Simd>(
         &mut self,
@@ -200,11 +240,13 @@ impl Rls {
         u.iter_mut().for_each(|u| *u *= root);
         let next_root = (1.0 - 1.0 / (settings.forgetting * *count + 1.0)).sqrt();
         coming.iter_mut().zip(&*means).for_each(|(term, mean)| *term = (*term - mean) * next_root);
-        label_means.resize(label_means.len().max(task.outputs(label)), 0.0);
-        label_means
-            .iter_mut()
-            .zip(0..)
-            .for_each(|(mean, output)| *mean += share * (task.wanted(label, output) - *mean));
+        if !label.is_nan() {
+            label_means.resize(label_means.len().max(task.outputs(label)), 0.0);
+            label_means
+                .iter_mut()
+                .zip(0..)
+                .for_each(|(mean, output)| *mean += share * (task.wanted(label, output) - *mean));
+        }
         for ((fit, inverses), &lambda) in fits.iter_mut().zip(&mut self.inverses).zip(&settings.lambdas) {
             if inverses[fit.inverse].differs(fit.next, row) {
                 part(inverses, fit);
@@ -219,7 +261,9 @@ impl Rls {
                 let (at_means, weights) = &fit.outputs[output];
                 let slope = if root > 0.0 { inner(simd, weights, u) / root } else { 0.0 };
                 let mut error = task.wanted(label, output) - at_means - slope;
-                if let Some(robust) = settings.robust.filter(|_| task == Task::Regression && root > 0.0) {
+                if label.is_nan() {
+                    error = 0.0;
+                } else if let Some(robust) = settings.robust.filter(|_| task == Task::Regression && root > 0.0) {
                     error = fit.limited(error, gain.spread, robust);
                 }
                 let (at_means, weights) = &mut fit.outputs[output];

@@ -120,7 +120,8 @@ fn duplicate_columns_without_a_penalty_give_a_stable_answer() {
 
 /// The second target's label comes `late` rows later, as that of a longer horizon does.
 fn recursive(examples: &[Example], [lambda, forgetting]: [f64; 2], late: usize, at: &[f64]) -> ([f64; 2], usize) {
-    let settings = RlsSettings { tasks: vec![Task::Regression; 2], lambdas: vec![lambda], forgetting, robust: None };
+    let settings =
+        RlsSettings { tasks: vec![Task::Regression; 2], lambdas: vec![lambda], forgetting, robust: None, impute: None };
     let (mut model, mut scratch, mut answers) = (Rls::new(&settings), Scratch::default(), [vec![], vec![]]);
     for now in 0..examples.len() + late {
         for (target, row) in [(0, now), (1, now.wrapping_sub(late))].into_iter().filter(|pair| pair.1 < examples.len())
@@ -161,7 +162,7 @@ fn rls_equals_batch_ridge_and_shares_its_matrix_until_the_rows_differ() {
 #[test]
 fn a_preview_changes_no_bit_even_if_it_is_wrong() {
     let (examples, tasks) = (examples(60, 450, 5), vec![Task::Regression; 2]);
-    let settings = RlsSettings { tasks, lambdas: vec![0.1], forgetting: 1.0, robust: None };
+    let settings = RlsSettings { tasks, lambdas: vec![0.1], forgetting: 1.0, robust: None, impute: None };
     let results = [None, Some(1), Some(2)].map(|ahead| {
         let (mut model, mut scratch, mut answers) = (Rls::new(&settings), Scratch::default(), [vec![], vec![]]);
         for (row, (x, labels)) in examples[..58].iter().enumerate() {

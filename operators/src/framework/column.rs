@@ -7,9 +7,9 @@ use std::fmt::{self, Write};
 use std::ops::Range;
 use std::sync::Arc;
 
-/// A category or a text. Up to 23 bytes are held inline, so symbols need neither allocation nor a shared dictionary.
+/// A category or a text. Up to 24 bytes are held inline, so symbols need neither allocation nor a shared dictionary.
 /// The empty string is a missing value.
-pub type Symbol = smol_str::SmolStr;
+pub type Symbol = compact_str::CompactString;
 
 /// A missing time.
 pub const MISSING_TIME: i64 = i64::MIN;
@@ -202,8 +202,11 @@ impl Column {
     }
 
     /// Appends rows of a column of the same type.
+    #[inline]
     pub fn extend_from(&mut self, other: &Self, rows: Range<usize>) {
         match self {
+            // With many keys most runs are single rows, for which a call of `memcpy` does not pay.
+            Self::Numbers(values) if rows.len() == 1 => values.push(other.numbers()[rows.start]),
             Self::Numbers(values) => values.extend_from_slice(&other.numbers()[rows]),
             Self::Symbols(values) => values.extend_from_slice(&other.symbols()[rows]),
             Self::Times(values) => values.extend_from_slice(&other.times()[rows]),
@@ -235,11 +238,26 @@ impl Column {
         if is_borrowed { Arc::new(self.slice(0..self.len())) } else { self.clone() }
     }
 
-    /// A copy of the given rows, in that order.
-    pub fn gather(&self, rows: impl IntoIterator<Item = usize>) -> Self {
-        let mut gathered = self.slice(0..0);
-        rows.into_iter().for_each(|row| gathered.extend_from(self, row..row + 1));
-        gathered
+    /// Appends the given rows of a column of the same type, in that order.
+    pub fn gather(&mut self, other: &Self, rows: &[usize]) {
+        fn of<T: Clone>(values: &mut Vec<T>, other: &[T], rows: &[usize]) {
+            values.extend(rows.iter().map(|&row| other[row].clone()));
+        }
+        match self {
+            Self::Numbers(values) => of(values, other.numbers(), rows),
+            Self::Symbols(values) => of(values, other.symbols(), rows),
+            Self::Times(values) => of(values, other.times(), rows),
+            _ => rows.iter().for_each(|&row| self.extend_from(other, row..row + 1)),
+        }
+    }
+
+    /// Drops all but the last `rows`.
+    pub(crate) fn keep_last(&mut self, rows: usize) {
+        let first = self.len() - rows;
+        match self {
+            Self::Numbers(values) => _ = values.drain(..first),
+            _ => *self = self.slice(first..self.len()),
+        }
     }
 
     /// Any value as a symbol: its text.
@@ -282,9 +300,9 @@ impl Column {
 
 /// A number's text as a symbol, without allocating.
 pub(crate) fn number_symbol(value: f64) -> Symbol {
-    let mut text = smol_str::SmolStrBuilder::new();
+    let mut text = Symbol::default();
     write_number(value, &mut text);
-    text.finish()
+    text
 }
 
 /// Whole numbers get no decimal point.

@@ -113,9 +113,12 @@ pub fn as_shares(scores: &mut [f64]) {
     // The bend at zero is rounded, because scores that were cut off there would tie.
     let bend = (0.02 / scores.len() as f64).powi(2);
     let positive = |score: f64| {
-        if score > 0.0 { score + (score * score + bend).sqrt() } else { bend / ((score * score + bend).sqrt() - score) }
+        let far = (score * score + bend).sqrt() + score.abs();
+        std::hint::select_unpredictable(score > 0.0, far, bend / far)
     };
+    fearless_simd::dispatch!(fearless_simd::Level::new(), _ => {
     scores.iter_mut().for_each(|score| *score = positive(score.clamp(-1e6, 1e6)));
     let total: f64 = scores.iter().sum();
-    scores.iter_mut().for_each(|score| *score /= total);
+        scores.iter_mut().for_each(|score| *score /= total);
+    });
 }

@@ -1,4 +1,5 @@
-//! The quick way through a run of plain rows: no quotes, and the right number of cells in each.
+//! The quick way through a run of plain rows: each on one line, with the right number of cells, and with quotes only
+//! round whole cells.
 //!
 //! Row by row, most of the time goes into branches that the CPU guesses wrong, because cells differ in length and sign.
 //! Here all cell ends are found first, from bit masks, and short numbers are read side by side. Whatever is not
@@ -6,14 +7,11 @@
 
 use super::cells::Reader;
 use super::record::Cell;
+use super::short_numbers::{LANES, short_numbers};
 use crate::Column;
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, u8x64};
 use std::ops::Range;
-
-const ONES: u64 = u64::from_le_bytes([1; 8]);
-/// The cells that are turned into numbers side by side.
-const LANES: usize = 32;
 
 /// Some rows at the start of a text.
 #[derive(Default)]
@@ -23,7 +21,30 @@ pub(super) struct Block {
     /// How many of them are valid.
     count: usize,
     cells: usize,
+    has_quotes: bool,
     pub(super) rows: usize,
+}
+
+/// What the last byte of 64 means for the first of the next. Each is 0 or 1.
+struct Quotes {
+    inside: u64,
+    may_open: u64,
+    has_closed: u64,
+}
+
+impl Quotes {
+    /// Takes masks of the quotes, the separators and line feeds, and the carriage returns. Returns that of the bytes
+    /// inside quotes, if each quote stands at a cell's edge or is doubled.
+    #[inline(always)]
+    fn pass(&mut self, marks: u64, ends: u64, returns: u64) -> Option<u64> {
+        let inside =
+            [1, 2, 4, 8, 16, 32].iter().fold(marks, |odd, shift| odd ^ (odd << shift)) ^ self.inside.wrapping_neg();
+        let (opening, closing) = (marks & inside, marks & !inside);
+        let stray = opening & !((ends | marks) << 1 | self.may_open)
+            | (closing << 1 | self.has_closed) & !(ends | marks | returns);
+        (self.inside, self.has_closed) = (inside >> 63, closing >> 63);
+        (stray == 0).then_some(inside)
+    }
 }
 
 impl Block {
@@ -31,16 +52,26 @@ impl Block {
         self.starts[self.rows * self.cells] as usize
     }
 
-    /// Finds about `wanted` cells before the first quote. Returns whether it has passed a carriage return.
+    /// Finds about `wanted` cells before the first quote that is not plain. Returns whether it has passed a carriage return.
     #[inline(always)]
     fn find_starts<S: Simd>(&mut self, simd: S, bytes: &[u8], separator: u8, wanted: usize) -> bool {
-        let (mut count, mut returns) = (1, 0);
+        let (mut count, mut returns, mut quotes) = (1, 0, Quotes { inside: 0, may_open: 1, has_closed: 0 });
+        self.has_quotes = false;
         for (chunk, start) in bytes.as_chunks().0.iter().zip((1..).step_by(64)) {
             let chunk = u8x64::load_array_ref(simd, chunk);
-            if chunk.simd_eq(b'"').any_true() || count > wanted {
+            let (marks, lines) = (chunk.simd_eq(b'"').to_bitmask(), chunk.simd_eq(b'\n').to_bitmask());
+            let (mut ends, own_returns) =
+                (chunk.simd_eq(separator).to_bitmask() | lines, chunk.simd_eq(b'\r').to_bitmask());
+            if marks | quotes.inside | quotes.has_closed != 0 {
+                let Some(inside) = quotes.pass(marks, ends, own_returns).filter(|inside| inside & lines == 0) else {
+                    break;
+                };
+                (ends, self.has_quotes) = (ends & !inside, true);
+            }
+            quotes.may_open = (ends | marks) >> 63;
+            if count > wanted {
                 break;
             }
-            let mut ends = (chunk.simd_eq(separator) | chunk.simd_eq(b'\n')).to_bitmask();
             let (found, mut done) = (ends.count_ones() as usize, 0);
             if self.starts.len() < count + 64 {
                 self.starts.resize(2 * count + 64, 0);
@@ -52,7 +83,7 @@ impl Block {
                 }
                 done += 16;
             }
-            (count, returns) = (count + found, returns | chunk.simd_eq(b'\r').to_bitmask());
+            (count, returns) = (count + found, returns | own_returns);
         }
         self.count = count;
         returns != 0
@@ -82,113 +113,40 @@ impl Block {
     /// Appends one cell of each row. Returns how many were missing, or `None` if one does not fit.
     pub(super) fn read(&self, text: &str, cell: usize, reader: &Reader, column: &mut Column) -> Option<u64> {
         let (bytes, is_last, mut missing) = (text.as_bytes(), cell + 1 == self.cells, 0);
-        let bounds = |row: usize| {
-            let (start, end) =
-                (self.starts[row * self.cells + cell] as usize, self.starts[row * self.cells + cell + 1] as usize - 1);
-            start..end - usize::from(is_last && end > start && bytes[end - 1] == b'\r')
-        };
+        let place = |row| self.place(bytes, row * self.cells + cell, is_last);
         for first in (0..self.rows).step_by(LANES) {
             let (rows, mut numbers) = (first..self.rows.min(first + LANES), [f64::NAN; LANES]);
-            if let Some(mark) = reader.plain_decimal_mark() {
-                dispatch!(Level::new(), _ => numbers = short_numbers(bytes, rows.clone().map(bounds), mark));
+            if let Some(mark) = reader.plain_decimal_mark().filter(|_| place(first).0.len() <= 17) {
+                dispatch!(Level::new(), _ => numbers = short_numbers(bytes, rows.clone().map(|row| place(row).0), mark));
                 if !numbers[..rows.len()].iter().fold(false, |any, number| any | number.is_nan()) {
                     column.numbers_mut().extend_from_slice(&numbers[..rows.len()]);
                     continue;
                 }
             }
             for (row, number) in rows.zip(numbers) {
-                match number.is_nan() {
-                    true => {
-                        missing += u64::from(
-                            !reader.push(Cell { text: text[bounds(row)].trim_ascii(), quoted: false }, column).ok()?,
-                        )
-                    }
-                    false => column.numbers_mut().push(number),
+                if !number.is_nan() {
+                    column.numbers_mut().push(number);
+                    continue;
                 }
+                let (bounds, quoted) = place(row);
+                let (mut text, mut undoubled) = (&text[bounds], None);
+                if !quoted {
+                    text = text.trim_ascii();
+                } else if text.bytes().fold(false, |any, byte| any | (byte == b'"')) {
+                    text = undoubled.insert(text.replace("\"\"", "\"")).as_str();
+                }
+                missing += u64::from(!reader.push(Cell { text, quoted }, column).ok()?);
             }
         }
         Some(missing)
     }
-}
 
-/// The last `length` of eight characters, taken as digits with at most one decimal `mark`. Returns the digits as a
-/// whole number, the bytes up to the mark as a mask, and some bits if anything else is there.
-#[inline(always)]
-fn digits(word: u64, length: u64, mark: u8) -> [u64; 3] {
-    // The digits as values, the last in the top byte, and zeros before the first.
-    let word = (word ^ (u64::from(b'0') * ONES)) & !(u64::MAX >> (4 * length) >> (4 * length));
-    let other = word ^ (u64::from(mark ^ b'0') * ONES);
-    let marks = !(((other & (0x7F * ONES)) + 0x7F * ONES) | other) & (0x80 * ONES);
-    // The digits before the mark move up into its place.
-    let moved = if marks == 0 { 0 } else { marks ^ (marks - 1) };
-    let word = (word & !moved) | ((word << 8) & moved);
-    let pairs = (word.wrapping_mul(10 << 8 | 1) >> 8) & 0x00FF_00FF_00FF_00FF;
-    let fours = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_FFFF_0000_FFFF;
-    [(fours & 0xFFFF) * 10_000 + (fours >> 32), moved, (word | word.wrapping_add(6 * ONES)) & (0xF0 * ONES)]
-}
-
-/// Each of up to [`LANES`] cells as a number, if it is a minus sign or none, and then up to 16 characters that are
-/// digits but for one decimal `mark`; otherwise NaN. Both the digits and the power of ten are exact, so their quotient
-/// is correctly rounded.
-#[inline(always)]
-fn short_numbers(bytes: &[u8], cells: impl Iterator<Item = Range<usize>>, mark: u8) -> [f64; LANES] {
-    let [mut firsts, mut lasts, mut lengths, mut signs] = [[0; LANES]; 4];
-    for (lane, cell) in (0..LANES).zip(cells) {
-        if let Some(window) = bytes[..cell.end].last_chunk() {
-            let (window, negative) = (u128::from_le_bytes(*window), bytes.get(cell.start) == Some(&b'-'));
-            (firsts[lane], lasts[lane], signs[lane]) = (window as u64, (window >> 64) as u64, u64::from(negative));
-            lengths[lane] = (cell.len() as u64).wrapping_sub(signs[lane]);
-        }
-    }
-    match lengths.iter().fold(false, |any, &length| any | (length > 8)) {
-        true => from_words::<true>(&[firsts, lasts, lengths, signs], mark),
-        false => from_words::<false>(&[firsts, lasts, lengths, signs], mark),
-    }
-}
-
-/// Unless some are `LONG`, the last eight characters are all there is, which halves the work.
-#[inline(always)]
-fn from_words<const LONG: bool>([firsts, lasts, lengths, signs]: &[[u64; LANES]; 4], mark: u8) -> [f64; LANES] {
-    let mut numbers = [0.0; LANES];
-    for lane in 0..LANES {
-        let length = lengths[lane];
-        let [high, high_mark, high_junk] =
-            if LONG { digits(firsts[lane], length.clamp(8, 16) - 8, mark) } else { [0; 3] };
-        let [low, low_mark, low_junk] = digits(lasts[lane], length.min(8), mark);
-        let after = |moved: u64| (!moved & ONES).wrapping_mul(ONES) >> 56;
-        let decimals = if low_mark != 0 {
-            after(low_mark)
-        } else if high_mark != 0 {
-            8 + after(high_mark)
-        } else {
-            0
-        };
-        let factor = |bit: u64, power: f64| if decimals & bit != 0 { power } else { 1.0 };
-        let whole = f64::from(high as i32) * if low_mark != 0 { 1e7 } else { 1e8 } + f64::from(low as i32);
-        let size = whole / ((factor(1, 1e1) * factor(2, 1e2)) * (factor(4, 1e4) * factor(8, 1e8)));
-        let is_short = (length > u64::from(low_mark != 0)) & (length <= 16) & (whole < 9e15);
-        let is_plain = is_short & (high_junk | low_junk == 0) & ((high_mark == 0) | (low_mark == 0));
-        numbers[lane] = if is_plain { f64::from_bits(size.to_bits() | signs[lane] << 63) } else { f64::NAN };
-    }
-    numbers
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
-
-    proptest! {
-        #![proptest_config(ProptestConfig { cases: 20_000, rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
-
-        #[test]
-        fn a_short_number_has_the_bits_that_the_standard_library_gives(cell in r"-?[0-9]{0,16}\.?[0-9]{0,9}|[-+./:e 0-9é]{0,6}") {
-            let (text, cells) = (format!("1.5,22,-3.25,44,{cell}"), std::iter::once(16..16 + cell.len()));
-            let found = Some(short_numbers(text.as_bytes(), cells, b'.')[0]).filter(|number| !number.is_nan()).map(f64::to_bits);
-            let digits = cell.strip_prefix('-').unwrap_or(&cell);
-            let is_short = digits.len() <= 16 && digits.bytes().all(|byte| byte == b'.' || byte.is_ascii_digit());
-            prop_assert_eq!(found, cell.parse().ok().filter(|number: &f64| is_short && number.abs() < 9e15).map(f64::to_bits));
-        }
+    /// Where the cell of this number lies without its quotes, and whether it has any.
+    #[inline(always)]
+    fn place(&self, bytes: &[u8], cell: usize, is_last: bool) -> (Range<usize>, bool) {
+        let (start, end) = (self.starts[cell] as usize, self.starts[cell + 1] as usize - 1);
+        let end = end - usize::from(is_last && end > start && bytes[end - 1] == b'\r');
+        let quoted = self.has_quotes && bytes[start] == b'"';
+        (start + usize::from(quoted)..end - usize::from(quoted), quoted)
     }
 }

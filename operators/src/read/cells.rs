@@ -10,17 +10,19 @@ use crate::*;
 
 fn is_missing_value(cell: &str) -> bool {
     let cell = cell.trim();
+    let words = ["na", "n/a", "nan", "nat", "null", "none", "-", "<na>", "\\N", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!"];
     is_missing_symbol(cell)
-        || cell.len() <= 4
-            && ["na", "n/a", "nan", "nat", "null", "none", "-", "<na>"]
-                .iter()
-                .any(|word| cell.eq_ignore_ascii_case(word))
+        || !cell.ends_with(|last: char| last.is_ascii_digit())
+            && words.iter().any(|word| cell.eq_ignore_ascii_case(word))
 }
 
 /// Whether a cell is a number or a time, and so no heading.
 pub(super) fn is_value(cell: &str) -> bool {
     let is_number = |decimal| numbers::parse(cell, Some(decimal)).is_some_and(f64::is_finite);
-    is_number(Decimal::Point) || is_number(Decimal::Comma) || times::is_time(cell)
+    is_number(Decimal::Point)
+        || is_number(Decimal::Comma)
+        || times::is_time(cell)
+        || Evidence::of(&[cell]).unit.is_some()
 }
 
 /// How one column is read.
@@ -29,6 +31,8 @@ pub(super) struct Reader {
     /// What the file leaves open. It is an error only if the column is used.
     pub(super) doubt: Option<Error>,
     decimal: Option<Decimal>,
+    /// The sign that its numbers have, such as `%`.
+    unit: Option<char>,
     spelling: Spelling,
     markers: Vec<Symbol>,
     marker_numbers: Vec<f64>,
@@ -39,15 +43,28 @@ impl Reader {
     /// For a column of JSON whose type is declared.
     pub(super) fn declared(field: Field) -> Self {
         let (markers, marker_numbers) = Default::default();
-        Self { field, doubt: None, decimal: None, spelling: Spelling::DEFAULT, markers, marker_numbers, guarded: false }
+        Self {
+            field,
+            doubt: None,
+            decimal: None,
+            unit: None,
+            spelling: Spelling::DEFAULT,
+            markers,
+            marker_numbers,
+            guarded: false,
+        }
     }
 
     /// Appends a cell, and returns whether it had a value.
-    #[inline]
+    #[inline(always)]
     pub(super) fn push(&self, cell: Cell, column: &mut Column) -> Result<bool> {
         let pushed = match column {
             Column::Numbers(values) => {
-                let number = numbers::parse(cell.text, self.decimal).filter(|number| number.is_finite());
+                let number = match self.unit {
+                    None => numbers::parse(cell.text, self.decimal),
+                    Some(unit) => numbers::parse(&numbers::without(unit, cell.text), self.decimal),
+                };
+                let number = number.filter(|number| number.is_finite());
                 number.filter(|number| !self.marker_numbers.contains(number)).map(|number| values.push(number))
             }
             Column::Times(values) if self.markers.is_empty() => {
@@ -85,11 +102,13 @@ impl Reader {
         match self.field.kind {
             _ if self.doubt.is_some() => self.doubt.as_ref().map(ToString::to_string),
             Type::Time => Some(format!("{} as {}", self.field.name, self.spelling.in_words())),
+            Type::Number if self.unit.is_some() => self.unit.map(|unit| format!("{} in {unit}", self.field.name)),
             Type::Number if self.decimal == Some(Decimal::Comma) => Some("numbers with decimal commas".to_owned()),
             _ => None,
         }
     }
 
+    #[inline(never)]
     fn push_missing(&self, cell: Cell, column: &mut Column) -> Result<()> {
         if self.is_missing(cell) {
             column.push_missing(1);
@@ -105,7 +124,7 @@ impl Reader {
         Err(Error::new(format!("{shown:?} in column `{name}` is not a {}", self.field.type_name())).help(help))
     }
 
-    #[inline]
+    #[inline(always)]
     fn is_missing(&self, cell: Cell) -> bool {
         self.markers.iter().any(|marker| marker == cell.text)
             || match self.field.kind {
@@ -150,7 +169,10 @@ pub(super) fn readers(table: &Table, probed: &Probed, keys: &Keys, name_columns:
     let of_file = Evidence::agreed(&evidence);
     let reader = |((heading, cells), evidence): ((Heading, &Vec<&str>), &Evidence)| {
         let decimal = keys.decimal.or(evidence.decimal()).or(of_file);
-        let time = if 2 * evidence.numbers > cells.len() { None } else { times::recognise(cells, keys.date_order) };
+        let time = match 2 * evidence.numbers > cells.len() {
+            true => (heading.kind == Some(Type::Time)).then(|| times::of_numbers(cells)).flatten(),
+            false => times::recognise(cells, keys.date_order),
+        };
         let width = cells.first().and_then(|cell| vector(cell)).map(|vector| vector.len());
         let kind = heading.kind.unwrap_or(match (time, width) {
             // Among many numbers a word is a bad cell. Among a few it is as likely a category.
@@ -185,6 +207,7 @@ pub(super) fn readers(table: &Table, probed: &Probed, keys: &Keys, name_columns:
             field,
             doubt: doubt.map(|doubt| doubt.at("path")),
             decimal: decimal.or(evidence.needs_marks().then_some(Decimal::Point)),
+            unit: evidence.unit,
             spelling: time.map_or(Spelling::DEFAULT, |time| time.0),
             marker_numbers: markers.iter().filter_map(|marker| numbers::parse(marker, None)).collect(),
             markers: markers.clone(),

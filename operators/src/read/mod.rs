@@ -9,6 +9,7 @@ mod json_lines;
 mod messages;
 mod numbers;
 mod record;
+mod short_numbers;
 mod table;
 mod times;
 
@@ -198,7 +199,7 @@ impl Source for Read {
         if fields.iter().all(|field| field.name != "file") {
             fields.push(Field { listing: Listing::Extra, ..Field::new("file", Type::Symbol) });
         }
-        let (live, cost) = (paths.iter().any(|path| input::is_live(path)), 30.0 + 20.0 * readers.len() as f64);
+        let (live, cost) = (input::any_is_live(&keys.path), 30.0 + 20.0 * readers.len() as f64);
         let remarks: indexmap::IndexSet<_> =
             [table.format()].into_iter().chain(readers.iter().filter_map(Reader::remark)).collect();
         let (probed, remarks) = (table.probed, remarks.into_iter().collect());

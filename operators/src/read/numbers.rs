@@ -1,5 +1,6 @@
 //! Numbers as people write them: with a decimal point or comma, and with marks between the thousands.
 
+use crate::Symbol;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -26,9 +27,12 @@ pub(super) fn parse(text: &str, decimal: Option<Decimal>) -> Option<f64> {
 fn parse_marked(text: &str, decimal: Decimal) -> Option<f64> {
     let (mark, thousands) = if decimal == Decimal::Point { ('.', ',') } else { (',', '.') };
     let text = text.trim();
+    if text.bytes().any(|byte| byte == b':' || byte.is_ascii_alphabetic() && !byte.eq_ignore_ascii_case(&b'e')) {
+        return None;
+    }
     let (negative, digits) = text.strip_prefix(['-', '−']).map_or((false, text), |digits| (true, digits));
     let (whole, fraction) = digits.split_once(mark).unwrap_or((digits, ""));
-    let mut plain = smol_str::SmolStrBuilder::new();
+    let mut plain = Symbol::default();
     for (index, group) in whole.split([thousands, ' ', '\u{A0}', '\u{202F}', '\'']).enumerate() {
         let leads =
             index == 0 && (group.len() == whole.len() || (1..=3).contains(&group.len()) && !group.starts_with('0'));
@@ -39,8 +43,15 @@ fn parse_marked(text: &str, decimal: Decimal) -> Option<f64> {
     }
     plain.push('.');
     plain.push_str(fraction);
-    let number: f64 = fast_float2::parse(plain.finish().as_str()).ok()?;
+    let number: f64 = fast_float2::parse(plain.as_str()).ok()?;
     Some(if negative { -number } else { number })
+}
+
+/// A number is read as it stands beside one of these: `5%` is 5.
+const UNITS: [char; 6] = ['%', '$', '€', '£', '¥', '₹'];
+
+pub(super) fn without(unit: char, cell: &str) -> Symbol {
+    cell.splitn(2, unit).map(str::trim).collect()
 }
 
 /// What some cells say of the decimal mark.
@@ -53,13 +64,25 @@ pub(super) struct Evidence<'a> {
     /// The cells that are numbers either way.
     pub(super) numbers: usize,
     spaced: bool,
+    /// The sign that most of the numbers have.
+    pub(super) unit: Option<char>,
 }
 
 impl<'a> Evidence<'a> {
     pub(super) fn of(cells: &[&'a str]) -> Self {
-        let mut evidence = Self::default();
-        cells.iter().for_each(|cell| evidence.add(cell));
-        evidence
+        let has = |cell: &str, unit| cell.ends_with(unit) || cell.trim_start_matches('-').starts_with(unit);
+        let is_usual = |&unit: &char| {
+            cells.first().is_some_and(|first| has(first, unit))
+                && 2 * cells.iter().filter(|cell| has(cell, unit)).count() > cells.len()
+        };
+        let mut evidence = Self { unit: UNITS.into_iter().find(is_usual), ..Self::default() };
+        for cell in cells {
+            match evidence.unit {
+                Some(unit) => evidence.add(&without(unit, cell), cell),
+                None => evidence.add(cell, cell),
+            }
+        }
+        Self { unit: evidence.unit.filter(|_| evidence.numbers > 0), ..evidence }
     }
 
     /// The mark of the columns that show one, if it is the same in all.
@@ -68,9 +91,9 @@ impl<'a> Evidence<'a> {
         marks.next().filter(|&first| marks.all(|mark| mark == first))
     }
 
-    fn add(&mut self, cell: &'a str) {
+    fn add(&mut self, cell: &str, written: &'a str) {
         // Once the point is beyond doubt, a plain number has nothing to add.
-        if cell.bytes().all(|byte| byte.is_ascii_digit())
+        if !cell.is_empty() && cell.bytes().all(|byte| byte.is_ascii_digit())
             || self.points > 100 + self.commas && parse(cell, None).is_some()
         {
             self.numbers += 1;
@@ -80,7 +103,7 @@ impl<'a> Evidence<'a> {
             (None, None) => return,
             (Some(_), None) => self.points += 1,
             (None, Some(_)) => self.commas += 1,
-            (point, comma) if point != comma && cell.contains(',') => self.open = self.open.or(Some(cell)),
+            (point, comma) if point != comma && cell.contains(',') => self.open = self.open.or(Some(written)),
             _ => self.spaced |= parse(cell, None).is_none(),
         }
         self.numbers += 1;

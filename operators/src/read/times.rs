@@ -1,5 +1,6 @@
 //! Dates and times in their usual spellings. Those without an offset are taken as they stand, as if in UTC.
 
+use jiff::civil::Date;
 use jiff::civil::{DateTime, Time};
 use jiff::fmt::strtime::BrokenDownTime;
 use jiff::tz::Offset;
@@ -18,6 +19,14 @@ pub(super) enum DateOrder {
 pub(super) struct Spelling(&'static str, Option<DateOrder>);
 
 const ISO: &str = "%Y-%m-%d";
+/// `strptime` has no pattern for these. Each unit of Unix time comes with its microseconds.
+const QUARTER: &str = "year and quarter";
+const UNIX: [(&str, f64); 4] = [
+    ("seconds since 1970", 1e6),
+    ("milliseconds since 1970", 1e3),
+    ("microseconds since 1970", 1.0),
+    ("nanoseconds since 1970", 1e-3),
+];
 
 const SPELLINGS: &[Spelling] = {
     const DAY: Option<DateOrder> = Some(DateOrder::DayFirst);
@@ -42,6 +51,10 @@ const SPELLINGS: &[Spelling] = {
         Spelling("%B %d, %Y", None),
         Spelling("%b %d %Y", None),
         Spelling("%Y-%m", None),
+        Spelling("%Y/%m", None),
+        Spelling("%b %Y", None),
+        Spelling("%B %Y", None),
+        Spelling(QUARTER, None),
     ]
 };
 
@@ -53,15 +66,27 @@ impl Spelling {
     /// Such as `day/month/year`.
     pub(super) fn in_words(self) -> String {
         let words = [("%Y", "year"), ("%y", "year"), ("%m", "month"), ("%b", "month"), ("%B", "month"), ("%d", "day")];
-        words.iter().fold(self.0.to_owned(), |text, (code, word)| text.replace(code, word))
+        words
+            .iter()
+            .fold(self.0.replace("Y%m", "Y %m").replace("m%d", "m %d"), |text, (code, word)| text.replace(code, word))
     }
 
     /// Microseconds since 1970.
+    #[inline(always)]
     pub(super) fn parse(self, text: &str) -> Option<i64> {
-        if self.0 == ISO
-            && let Some(time) = plain_iso(text.as_bytes())
-        {
-            return Some(time);
+        (self.0 == ISO).then(|| plain_iso(text.as_bytes())).flatten().or_else(|| self.parse_any(text))
+    }
+
+    #[inline(never)]
+    fn parse_any(self, text: &str) -> Option<i64> {
+        if let Some(&(_, micros)) = UNIX.iter().find(|unit| unit.0 == self.0) {
+            let time = (fast_float2::parse::<f64, _>(text).ok()? * micros).round();
+            return (time.abs() < 2e17).then_some(time as i64);
+        } else if self.0 == QUARTER {
+            let (year, quarter) = text.split_once(['Q', 'q'])?;
+            let month = 3 * quarter.parse::<i8>().ok().filter(|quarter| (1..=4).contains(quarter))? - 2;
+            let year = year.trim_end_matches(['-', ' ']).parse().ok().filter(|&year| year >= 1000)?;
+            return micros(Date::new(year, month, 1).ok()?.into(), Offset::UTC);
         }
         if self.0 == ISO
             && text.as_bytes().get(4) == Some(&b'-')
@@ -71,7 +96,7 @@ impl Spelling {
             return micros(pieces.date().to_datetime(pieces.time().unwrap_or_default()), offset);
         }
         let (mut date, length) = BrokenDownTime::parse_prefix(self.0, text).ok()?;
-        date.set_day(date.day().or(Some(1))).ok()?;
+        date.set_day(date.day().or(Some(1))).and(date.set_month(date.month().or(Some(1)))).ok()?;
         let date = date.to_date().ok().filter(|date| date.year() >= 1000)?;
         let time = match text.get(length..)? {
             "" => Time::midnight(),
@@ -99,7 +124,10 @@ fn plain_iso(text: &[u8]) -> Option<i64> {
     pairs.as_flattened().iter().all(u8::is_ascii_digit).then_some(())?;
     let pair = |index: usize| (10 * (pairs[index][0] - b'0') + (pairs[index][1] - b'0')) as i8;
     let year = 100 * i16::from(pair(0)) + i16::from(pair(1));
-    micros(DateTime::new(year, pair(2), pair(3), pair(4), pair(5), pair(6), 0).ok()?, Offset::UTC)
+    let (date, [hour, minute, second]) =
+        (Date::new(year, pair(2), pair(3)).ok()?, [4, 5, 6].map(|index| i64::from(pair(index))));
+    let seconds = date.duration_since(Date::constant(1970, 1, 1)).as_secs() + 3600 * hour + 60 * minute + second;
+    (hour < 24 && minute < 60 && second < 60 && year < 9999).then_some(1_000_000 * seconds)
 }
 
 #[inline]
@@ -126,4 +154,14 @@ pub(super) fn recognise(cells: &[&str], order: Option<DateOrder>) -> Option<(Spe
         likely.map(|&spelling| (cells.iter().filter_map(|cell| spelling.parse(cell)).count(), spelling)).collect();
     let &(most, best) = fits.iter().rev().max_by_key(|fit| fit.0).filter(|fit| 2 * fit.0 > cells.len())?;
     Some((best, fits.iter().any(|&(count, other)| count == most && other.1 != best.1)))
+}
+
+/// For numbers that are declared to be times: years, dates such as 20240131, or Unix times in the unit that suits them.
+pub(super) fn of_numbers(cells: &[&str]) -> Option<(Spelling, bool)> {
+    let fits =
+        |spelling: Spelling, digits| cells.iter().all(|cell| cell.len() == digits && spelling.parse(cell).is_some());
+    let dates = [(Spelling("%Y", None), 4), (Spelling("%Y%m", None), 6), (Spelling("%Y%m%d", None), 8)];
+    let size = cells.iter().find_map(|cell| fast_float2::parse::<f64, _>(cell).ok())?.abs();
+    let unix = UNIX.iter().find(|unit| size * unit.1 < 1e17).map(|unit| Spelling(unit.0, None));
+    Some((dates.into_iter().find(|date| fits(date.0, date.1)).map(|date| date.0).or(unix)?, false))
 }

@@ -14,6 +14,8 @@ pub(in crate::framework) struct Course<L> {
     pub(super) fields: Vec<Field>,
     /// One for each horizon and target.
     pub(super) predictions: Vec<Prediction>,
+    /// Each horizon with its index, the longest first. A model for all of them then meets the rows in their order.
+    pub(super) oldest_first: Vec<(usize, usize)>,
     models: usize,
     /// The input columns: the same for all horizons, or with `known` a list for each.
     views: Vec<Vec<usize>>,
@@ -36,7 +38,7 @@ pub(super) struct Label {
 }
 
 impl Label {
-    pub(super) const MISSING: Self = Self { number: f64::NAN, class: Symbol::new_inline("") };
+    pub(super) const MISSING: Self = Self { number: f64::NAN, class: Symbol::const_new("") };
 
     /// In place, because building a symbol anew stalls the CPU until all earlier stores are done.
     #[inline]
@@ -96,7 +98,10 @@ impl<L: Learner> Course<L> {
         let common = context.inputs.len() - known * horizons.len();
         let view = |horizon: usize| (0..common).chain((common + horizon * known..).take(*known)).collect();
         let fields = context.protocol.outputs(&context.targets);
+        let mut oldest_first: Vec<_> = horizons.iter().copied().enumerate().collect();
+        oldest_first.sort_by_key(|&(_, horizon)| std::cmp::Reverse(horizon));
         Self {
+            oldest_first,
             views: (0..if *known == 0 { 1 } else { models }).map(view).collect(),
             predictions: fields.iter().filter_map(|field| field.prediction).collect(),
             context: context.clone(),

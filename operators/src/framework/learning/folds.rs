@@ -56,7 +56,9 @@ impl Folds {
         let (outputs, places, done) = &mut self.results;
         let places = &places[*done..places.len().min(done.saturating_add(limit))];
         *done += places.len();
-        Ok(Batch::new(outputs.iter().map(|column| column.gather(places.iter().copied()))))
+        let mut next = course.outputs(places.len());
+        next.iter_mut().zip(outputs).for_each(|(next, all)| next.gather(all, places));
+        Ok(Batch::new(next))
     }
 
     /// Predicts one key's rows. A last trial learns all of them, for the rows without a label and for the saved model.

@@ -187,7 +187,7 @@ impl<'a, L: Learner> Turn<'a, L> {
         }
         let (learns, due) = (track.delayed[0].1, track.delayed.drain(..self.labels.len()));
         self.labels.iter_mut().zip(due).for_each(|(label, due)| *label = due.0);
-        for (index, &horizon) in protocol.horizons.iter().enumerate() {
+        for &(index, horizon) in &self.course.oldest_first {
             if let Some(place) = protocol.due(track.waiting.len(), horizon) {
                 self.course.release(learned, self.desk, (&track.waiting[place], index), &self.labels, learns)?;
             }

@@ -1,5 +1,6 @@
 //! The operators and functions of formulas.
 
+use super::registers::finite;
 use serde::{Deserialize, Serialize};
 
 macro_rules! functions {
@@ -20,7 +21,8 @@ functions! {
     Equal "==" (2, 2); Unequal "!=" (2, 2); Less "<" (2, 2); AtMost "<=" (2, 2); Greater ">" (2, 2); AtLeast ">=" (2, 2);
     And "and" (2, 2); Or "or" (2, 2); Not "not" (1, 1); Negate "" (1, 1);
     If "if" (3, MANY); Coalesce "coalesce" (2, MANY); Number "number" (1, 1); Symbol "symbol" (1, 1); Join "join" (1, MANY);
-    Min "min" (1, MANY); Max "max" (1, MANY); Sum "sum" (1, MANY); Mean "mean" (1, MANY); Clamp "clamp" (3, 3);
+    Min "min" (1, MANY); Max "max" (1, MANY); Sum "sum" (1, MANY); Mean "mean" (1, MANY); Std "std" (2, MANY);
+    Clamp "clamp" (3, 3);
     Abs "abs" (1, 1); Sign "sign" (1, 1); Floor "floor" (1, 1); Ceil "ceil" (1, 1); Round "round" (1, 1);
     Sqrt "sqrt" (1, 1); Exp "exp" (1, 1); Log "log" (1, 1); Log10 "log10" (1, 1); Log2 "log2" (1, 1);
     Sin "sin" (1, 1); Cos "cos" (1, 1); Tan "tan" (1, 1); Tanh "tanh" (1, 1); Atan2 "atan2" (2, 2); Pi "pi" (0, 0);
@@ -52,64 +54,89 @@ impl Function {
         }
     }
 
-    /// The value of a function of numbers, where NaN is missing. `libm` gives the same bits on every platform.
-    #[inline]
-    pub(super) fn apply(self, values: impl ExactSizeIterator<Item = f64> + Clone) -> f64 {
-        let mut first = values.clone();
-        let [a, b] = [first.next(), first.next()].map(|value| value.unwrap_or(0.0));
-        let has_missing = values.clone().any(f64::is_nan);
+    /// A function of numbers for each row, where NaN is missing. `libm` gives the same bits on every platform.
+    #[inline(always)]
+    pub(super) fn apply<'a>(self, mut values: impl ExactSizeIterator<Item = &'a [f64]> + Clone, own: &mut [f64]) {
+        let (all, count) = (values.clone(), values.len() as f64);
+        match values.next() {
+            Some(first) => own.iter_mut().zip(first).for_each(|(own, first)| *own = *first),
+            None => own.fill(if self == Self::Pi { std::f64::consts::PI } else { 0.0 }),
+        }
         match self {
-            // What is known may settle these, whatever is missing.
-            Self::And if a == 0.0 || b == 0.0 => 0.0,
-            Self::Or if values.clone().any(|value| value != 0.0 && !value.is_nan()) => 1.0,
-            _ if has_missing => f64::NAN,
-            Self::And => 1.0,
-            Self::Or => 0.0,
-            Self::Not => f64::from(a == 0.0),
-            Self::Add => a + b,
-            Self::Subtract => a - b,
-            Self::Multiply => a * b,
-            Self::Divide => a / b,
-            Self::Remainder => a - b * (a / b).floor(),
-            Self::Power => libm::pow(a, b),
-            Self::Negate => -a,
-            Self::Equal => f64::from(a == b),
-            Self::Unequal => f64::from(a != b),
-            Self::Less => f64::from(a < b),
-            Self::AtMost => f64::from(a <= b),
-            Self::Greater => f64::from(a > b),
-            Self::AtLeast => f64::from(a >= b),
-            Self::Min => values.fold(a, f64::min),
-            Self::Max => values.fold(a, f64::max),
-            Self::Sum => values.sum(),
-            Self::Mean => values.clone().sum::<f64>() / values.len() as f64,
-            Self::Clamp => a.max(b).min(first.next().unwrap_or(a)),
-            Self::Abs => a.abs(),
-            Self::Sign => f64::from(a > 0.0) - f64::from(a < 0.0),
-            Self::Floor => a.floor(),
-            Self::Ceil => a.ceil(),
-            Self::Round => a.round(),
-            Self::Sqrt => a.sqrt(),
-            Self::Exp => libm::exp(a),
-            Self::Log => libm::log(a),
-            Self::Log10 => libm::log10(a),
-            Self::Log2 => libm::log2(a),
-            Self::Sin => libm::sin(a),
-            Self::Cos => libm::cos(a),
-            Self::Tan => libm::tan(a),
-            Self::Tanh => libm::tanh(a),
-            Self::Atan2 => libm::atan2(a, b),
-            Self::Pi => std::f64::consts::PI,
-            Self::If
+            // What is known may settle these two, whatever is missing.
+            Self::And => combine(own, values, |a, b| if a == 0.0 || b == 0.0 { 0.0 } else { known(a, b, 1.0) }),
+            Self::Or => {
+                combine(own, values, |a, b| if a.abs() > 0.0 || b.abs() > 0.0 { 1.0 } else { known(a, b, 0.0) })
+            }
+            Self::Not => map(own, |a| known(a, a, f64::from(a == 0.0))),
+            Self::Add | Self::Sum | Self::Mean | Self::Std => combine(own, values, |a, b| a + b),
+            Self::Subtract => combine(own, values, |a, b| a - b),
+            Self::Multiply => combine(own, values, |a, b| a * b),
+            Self::Divide => combine(own, values, |a, b| a / b),
+            Self::Remainder => combine(own, values, |a, b| a - b * (a / b).floor()),
+            Self::Power => combine(own, values, |a, b| known(a, b, libm::pow(a, b))),
+            Self::Negate => map(own, |a| -a),
+            Self::Equal => combine(own, values, |a, b| known(a, b, f64::from(a == b))),
+            Self::Unequal => combine(own, values, |a, b| known(a, b, f64::from(a != b))),
+            Self::Less => combine(own, values, |a, b| known(a, b, f64::from(a < b))),
+            Self::AtMost => combine(own, values, |a, b| known(a, b, f64::from(a <= b))),
+            Self::Greater => combine(own, values, |a, b| known(a, b, f64::from(a > b))),
+            Self::AtLeast => combine(own, values, |a, b| known(a, b, f64::from(a >= b))),
+            Self::Min => combine(own, values, |a, b| known(a, b, a.min(b))),
+            Self::Max => combine(own, values, |a, b| known(a, b, a.max(b))),
+            Self::Clamp => {
+                combine(own, values.next().into_iter(), |a, b| known(a, b, a.max(b)));
+                combine(own, values, |a, b| known(a, b, a.min(b)));
+            }
+            Self::Abs => map(own, f64::abs),
+            Self::Sign => map(own, |a| known(a, a, f64::from(a > 0.0) - f64::from(a < 0.0))),
+            Self::Floor => map(own, f64::floor),
+            Self::Ceil => map(own, f64::ceil),
+            Self::Round => map(own, f64::round),
+            Self::Sqrt => map(own, f64::sqrt),
+            Self::Exp => map(own, libm::exp),
+            Self::Log => map(own, libm::log),
+            Self::Log10 => map(own, libm::log10),
+            Self::Log2 => map(own, libm::log2),
+            Self::Sin => map(own, libm::sin),
+            Self::Cos => map(own, libm::cos),
+            Self::Tan => map(own, libm::tan),
+            Self::Tanh => map(own, libm::tanh),
+            Self::Atan2 => combine(own, values, libm::atan2),
+            // Typing gives all but the first of these instructions of their own.
+            Self::Pi
+            | Self::If
             | Self::Coalesce
             | Self::Number
             | Self::Symbol
             | Self::Join
             | Self::Row
             | Self::Random
-            | Self::Normal => {
-                unreachable!("typing gives these instructions of their own")
-            }
+            | Self::Normal => {}
         }
+        if matches!(self, Self::Mean | Self::Std) {
+            map(own, |sum| sum / count);
+        }
+        for (row, mean) in own.iter_mut().enumerate().take_while(|_| self == Self::Std) {
+            *mean = (all.clone().map(|values| (values[row] - *mean).powi(2)).sum::<f64>() / (count - 1.0)).sqrt();
+        }
+        map(own, finite);
+    }
+}
+
+#[inline(always)]
+fn known(a: f64, b: f64, value: f64) -> f64 {
+    if a.is_nan() | b.is_nan() { f64::NAN } else { value }
+}
+
+#[inline(always)]
+fn map(own: &mut [f64], function: impl Fn(f64) -> f64) {
+    own.iter_mut().for_each(|own| *own = function(*own));
+}
+
+#[inline(always)]
+fn combine<'a>(own: &mut [f64], others: impl Iterator<Item = &'a [f64]>, function: impl Fn(f64, f64) -> f64) {
+    for other in others {
+        own.iter_mut().zip(other).for_each(|(own, &other)| *own = function(*own, other));
     }
 }

@@ -6,6 +6,7 @@
 mod functions;
 mod parse;
 mod program;
+mod registers;
 #[cfg(test)]
 mod tests;
 mod tokens;

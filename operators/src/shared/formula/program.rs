@@ -1,12 +1,17 @@
 //! A typed formula, and its evaluation.
 
 use super::functions::Function;
+use super::registers::{Own, Registers};
 use crate::shared::history::History;
 use crate::{Column, Field, Meter, Symbol, SymbolText, Type};
+use fearless_simd::{Level, dispatch};
 use resflow_models::random::Random;
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
 use std::sync::Arc;
+
+/// All registers together stay in the second-level cache.
+const REGISTER_VALUES: usize = 1 << 13;
 
 /// Each instruction fills the register of its own number, from earlier registers.
 #[derive(Serialize, Deserialize)]
@@ -43,23 +48,11 @@ pub(super) enum Instruction {
     Call(Function, Vec<usize>),
 }
 
-/// A number or a symbol. The half that is not in use is missing, as both are in a missing value.
+/// A number or a symbol. The half that is not in use is missing.
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Value {
-    pub(crate) number: f64,
-    pub(crate) symbol: Symbol,
-}
-
-impl Value {
-    const MISSING: Self = Self { number: f64::NAN, symbol: Symbol::new_inline("") };
-
-    fn is_missing(&self) -> bool {
-        self.number.is_nan() && self.symbol.is_empty()
-    }
-
-    fn symbol(symbol: Symbol) -> Self {
-        Self { symbol, ..Self::MISSING }
-    }
+struct Value {
+    number: f64,
+    symbol: Symbol,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -82,13 +75,6 @@ pub(crate) struct Memory {
     random: Random,
 }
 
-#[derive(Default)]
-pub(crate) struct Registers {
-    values: Vec<Value>,
-    /// For each input, where the first row of the step lies.
-    starts: Vec<usize>,
-}
-
 impl Program {
     pub(super) fn new(
         instructions: Vec<Instruction>,
@@ -99,8 +85,8 @@ impl Program {
         seed: u64,
     ) -> Self {
         let initial = match *initial {
-            SymbolText::Number(number) => Value { number, ..Value::MISSING },
-            SymbolText::Text(_) => Value::symbol(initial.symbol()),
+            SymbolText::Number(number) => Value { number, symbol: Symbol::default() },
+            SymbolText::Text(_) => Value { number: f64::NAN, symbol: initial.symbol() },
         };
         Self {
             instructions,
@@ -120,13 +106,47 @@ impl Program {
         self.field.kind == Type::Number
     }
 
+    fn count_draws(&self) -> usize {
+        self.instructions
+            .iter()
+            .filter(|instruction| matches!(instruction, Instruction::Random | Instruction::Normal))
+            .count()
+    }
+
     pub(crate) fn draws(&self) -> bool {
-        self.instructions.iter().any(|instruction| matches!(instruction, Instruction::Random | Instruction::Normal))
+        self.count_draws() > 0
+    }
+
+    /// Several draws take turns in one sequence, whose order must not depend on the batch.
+    fn goes_row_by_row(&self) -> bool {
+        self.count_draws() > 1
+            || self.instructions.iter().any(|instruction| matches!(instruction, Instruction::Previous))
+    }
+
+    /// With the constants filled in.
+    fn registers(&self) -> Registers {
+        let count = self.instructions.len();
+        let length = if self.goes_row_by_row() { 1 } else { (REGISTER_VALUES / count).clamp(1, 256) };
+        let is_symbol = |instruction: &Instruction| match instruction {
+            Instruction::Column { input, .. } => matches!(self.inputs[*input].0.kind, Type::Symbol | Type::Text),
+            other => matches!(other, Instruction::Text(_) | Instruction::ToSymbol(_)),
+        };
+        let symbols = if !self.is_number() || self.instructions.iter().any(is_symbol) { count * length } else { 0 };
+        let mut registers =
+            Registers { numbers: vec![f64::NAN; count * length], symbols: vec![Symbol::default(); symbols], length };
+        for (index, instruction) in self.instructions.iter().enumerate() {
+            match (instruction, registers.split(index, length).1) {
+                (Instruction::Number(number), own) => own.set_numbers(|_| *number),
+                (Instruction::Text(text), own) => own.symbols.fill(text.clone()),
+                _ => {}
+            }
+        }
+        registers
     }
 
     /// Roughly the nanoseconds for a row.
     pub(crate) fn cost(&self) -> f64 {
-        10.0 + 5.0 * self.instructions.len() as f64
+        5.0 + self.instructions.len() as f64 * if self.goes_row_by_row() { 5.0 } else { 1.0 }
     }
 
     pub(crate) fn start(&self) -> Memory {
@@ -134,88 +154,66 @@ impl Program {
         Memory { histories, previous: self.initial.clone(), rows: 0, random: Random::new(self.seed) }
     }
 
-    /// Calls `emit` with each row and its value.
+    /// Calls `emit` with some of the rows at a time, and their values as numbers and as symbols.
     pub(crate) fn run(
         &self,
         memory: &mut Memory,
         inputs: &[Arc<Column>],
         rows: Range<usize>,
         (registers, meter): (&mut Registers, &mut Meter),
-        mut emit: impl FnMut(usize, &Value),
+        mut emit: impl FnMut(Range<usize>, &[f64], &[Symbol]),
     ) {
-        let Registers { values, starts } = registers;
-        values.resize(self.instructions.len(), Value::MISSING);
-        starts.clear();
+        if registers.length == 0 {
+            *registers = self.registers();
+        }
         for ((history, input), (_, depth)) in memory.histories.iter_mut().zip(inputs).zip(&self.inputs) {
-            starts
-                .push(history.as_mut().map_or(rows.start, |history| history.extend(input, rows.clone(), *depth).start));
+            history.iter_mut().for_each(|history| _ = history.extend(input, rows.clone(), *depth));
         }
-        for (offset, row) in rows.enumerate() {
-            for (index, instruction) in self.instructions.iter().enumerate() {
-                let (known, own) = values.split_at_mut(index);
-                if let &Instruction::Column { input, age } = instruction {
-                    let column = memory.histories[input].as_ref().map_or(&*inputs[input], History::rows);
-                    read(column, (starts[input] + offset).checked_sub(age), &mut own[0]);
-                } else {
-                    execute(instruction, known, memory, &mut own[0]);
-                }
-            }
-            let result = &values[self.instructions.len() - 1];
+        let is_single = registers.length == 1;
+        for start in rows.clone().step_by(registers.length) {
+            let part = start..rows.end.min(start + registers.length);
+            dispatch!(Level::new(), _ => self.evaluate(memory, inputs, part.clone(), rows.end, registers));
+            let Own { numbers, symbols } = registers.split(self.instructions.len() - 1, part.len()).1;
+            let (number, symbol) = (numbers[part.len() - 1], symbols.last().cloned().unwrap_or_default());
             // A gap in the input must not wipe out a running count for good.
-            if !result.is_missing() {
-                memory.previous.clone_from(result);
+            if is_single && !(number.is_nan() && symbol.is_empty()) {
+                memory.previous = Value { number, symbol };
             }
-            memory.rows += 1;
-            emit(row, result);
-            meter.row(self.instructions.len());
+            memory.rows += part.len() as u64;
+            emit(part, numbers, symbols);
+        }
+        meter.batch((self.instructions.len() - 1) * rows.len());
+    }
+
+    /// The histories reach up to the row `end` of the inputs.
+    #[inline(always)]
+    fn evaluate(
+        &self,
+        memory: &mut Memory,
+        inputs: &[Arc<Column>],
+        rows: Range<usize>,
+        end: usize,
+        registers: &mut Registers,
+    ) {
+        for (index, instruction) in self.instructions.iter().enumerate() {
+            let (known, own) = registers.split(index, rows.len());
+            match instruction {
+                &Instruction::Column { input, age } => match memory.histories[input].as_ref().map(History::rows) {
+                    Some(kept) => {
+                        let place = |row: usize| (kept.len() + row).saturating_sub(end + age);
+                        own.read(kept, place(rows.start)..place(rows.end))
+                    }
+                    None => own.read(&inputs[input], rows.clone()),
+                },
+                Instruction::Previous => {
+                    own.numbers[0] = memory.previous.number;
+                    own.symbols.iter_mut().for_each(|own| own.clone_from(&memory.previous.symbol));
+                }
+                Instruction::Row => own.set_numbers(|row| (memory.rows + row as u64) as f64),
+                Instruction::Random => own.set_numbers(|_| memory.random.uniform()),
+                Instruction::Normal => own.set_numbers(|_| memory.random.normal()),
+                _ => own.compute(instruction, known),
+            }
         }
     }
-}
-
-#[inline]
-fn read(column: &Column, row: Option<usize>, value: &mut Value) {
-    match (column, row.filter(|&row| !column.is_missing(row))) {
-        (Column::Numbers(numbers), Some(row)) => value.number = numbers[row],
-        (Column::Times(times), Some(row)) => value.number = times[row] as f64 / 1e6,
-        (Column::Symbols(symbols), Some(row)) => value.symbol.clone_from(&symbols[row]),
-        _ => *value = Value::MISSING,
-    }
-}
-
-#[inline]
-fn execute(instruction: &Instruction, known: &[Value], memory: &mut Memory, own: &mut Value) {
-    let number = match instruction {
-        Instruction::Number(number) => *number,
-        Instruction::Missing | Instruction::Column { .. } => f64::NAN,
-        Instruction::Row => memory.rows as f64,
-        Instruction::Random => memory.random.uniform(),
-        Instruction::Normal => memory.random.normal(),
-        Instruction::ToNumber(value) => fast_float2::parse(known[*value].symbol.as_str()).unwrap_or(f64::NAN),
-        Instruction::IsMissing { value, answer } => f64::from(known[*value].is_missing() == *answer),
-        Instruction::SameSymbol { values, answer } => match values.map(|value| &known[value].symbol) {
-            [a, b] if a.is_empty() || b.is_empty() => f64::NAN,
-            [a, b] => f64::from((a == b) == *answer),
-        },
-        Instruction::Call(function, values) => function.apply(values.iter().map(|&value| known[value].number)),
-        Instruction::Text(text) => return own.symbol.clone_from(text),
-        Instruction::Previous => return own.clone_from(&memory.previous),
-        Instruction::ToSymbol(value) => return own.symbol = crate::framework::number_symbol(known[*value].number),
-        Instruction::Join(values) => {
-            let parts = values.iter().map(|&value| known[value].symbol.as_str());
-            return own.symbol = if parts.clone().any(str::is_empty) { Symbol::default() } else { parts.collect() };
-        }
-        Instruction::Coalesce(values) => {
-            return own.clone_from(
-                values.iter().map(|&value| &known[value]).find(|value| !value.is_missing()).unwrap_or(&Value::MISSING),
-            );
-        }
-        Instruction::If { conditions, values } => {
-            let first =
-                conditions.iter().position(|&condition| known[condition].number != 0.0).unwrap_or(conditions.len());
-            let unknown = conditions.get(first).is_some_and(|&condition| known[condition].number.is_nan());
-            return *own = if unknown { Value::MISSING } else { known[values[first]].clone() };
-        }
-    };
-    // A division by zero or an overflow has no value that a model could use.
-    own.number = if number.is_finite() { number } else { f64::NAN };
 }

@@ -20,13 +20,16 @@ fn evaluate(formula: &str) -> Result<String> {
     let (columns, mut memory, mut texts): (Vec<_>, _, _) =
         (columns.into_iter().map(Arc::new).collect(), program.start(), Vec::new());
     for rows in [0..1, 1..4] {
-        program.run(&mut memory, &columns, rows, (&mut Default::default(), &mut Meter::new(true)), |_, value| {
-            texts.push(if program.is_number() {
-                crate::framework::number_symbol(value.number)
-            } else {
-                value.symbol.clone()
-            });
-        });
+        program.run(
+            &mut memory,
+            &columns,
+            rows,
+            (&mut Default::default(), &mut Meter::new(true)),
+            |_, numbers, symbols| match program.is_number() {
+                true => texts.extend(numbers.iter().map(|&number| crate::number_symbol(number))),
+                false => texts.extend_from_slice(symbols),
+            },
+        );
     }
     Ok(texts.join("|"))
 }

@@ -70,6 +70,9 @@ pub(super) fn tokens(formula: &str) -> Result<Vec<(Token<'_>, Range<usize>)>> {
         } else {
             let help = match first {
                 '=' => Some("compare with `==`"),
+                ':' if formula[..start].matches('[').count() > formula[..start].matches(']').count() => {
+                    Some("write a range of rows as `[-3..0]`")
+                }
                 '?' | ':' => Some("write `if(condition, then, else)`"),
                 '&' | '|' => Some("write `and` or `or`"),
                 _ => None,

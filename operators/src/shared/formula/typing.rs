@@ -137,8 +137,23 @@ impl Compiler {
         (values.iter().map(|value| self.symbol(value)).collect(), Kind::Symbol(alphabet))
     }
 
+    fn is_bit(&self, value: &Typed) -> bool {
+        use Function::*;
+        match (&value.kind, &self.instructions[value.at]) {
+            (Kind::Symbol(Some(alphabet)), _) => alphabet.iter().all(|symbol| symbol == "0" || symbol == "1"),
+            (_, Instruction::Call(function, _)) => {
+                matches!(function, Equal | Unequal | Less | AtMost | Greater | AtLeast | And | Or | Not)
+            }
+            (_, other) => matches!(other, Instruction::SameSymbol { .. }),
+        }
+    }
+
     fn call(&mut self, function: Function, arguments: &[Typed]) -> Result<(Instruction, Kind)> {
         Ok(match (function, arguments) {
+            (Function::Power, [a, b]) if self.is_bit(a) && self.is_bit(b) => {
+                return Err(error(&b.span, "`^` is a power, and both sides are 0 or 1")
+                    .help("for exclusive or, write `!=`".to_owned()));
+            }
             (Function::Row, _) => (Instruction::Row, Kind::Number),
             (Function::Random, _) => (Instruction::Random, Kind::Number),
             (Function::Normal, _) => (Instruction::Normal, Kind::Number),

@@ -1,6 +1,5 @@
 //! The bytes of a file or a pipe, unzipped, piece by piece.
 
-use super::is_live;
 use crossbeam_channel::{Receiver, RecvTimeoutError};
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
@@ -12,15 +11,15 @@ use std::time::Duration;
 pub(super) const PIECE: usize = 1 << 17;
 
 pub(super) enum Pieces {
-    File(Box<dyn Read + Send>),
+    File(Box<dyn BufRead + Send>),
     /// A thread does the waiting, so that a run can end or go on while nothing arrives.
     Live(Receiver<io::Result<Vec<u8>>>),
 }
 
 impl Pieces {
     /// `fetched` counts the bytes that are taken from the file itself.
-    pub(super) fn open(path: &Path, fetched: Arc<AtomicU64>) -> io::Result<Self> {
-        if !is_live(path) {
+    pub(super) fn open(path: &Path, is_live: bool, fetched: Arc<AtomicU64>) -> io::Result<Self> {
+        if !is_live {
             return unzipped(path, fetched).map(Self::File);
         }
         let (path, (sender, receiver)) = (path.to_owned(), crossbeam_channel::bounded(4));
@@ -37,6 +36,11 @@ impl Pieces {
             forwarded.or_else(|error| sender.send(Err(error)))
         });
         Ok(Self::Live(receiver))
+    }
+
+    /// The start of a file; nothing for live input, which may not have begun.
+    pub(super) fn first_bytes(&mut self) -> &[u8] {
+        if let Self::File(reader) = self { reader.fill_buf().unwrap_or_default() } else { &[] }
     }
 
     /// Fills `piece`, with up to `wanted` bytes of a file. Returns whether it is the last, or `None` if live input
@@ -66,21 +70,12 @@ impl Pieces {
     }
 }
 
-/// The start of a file; nothing for live input, which can be read only once.
-pub(crate) fn first_bytes(path: &Path) -> Vec<u8> {
-    let mut bytes = Vec::new();
-    if !is_live(path) {
-        _ = unzipped(path, Arc::default()).and_then(|reader| reader.take(256).read_to_end(&mut bytes));
-    }
-    bytes
-}
-
-fn unzipped(path: &Path, fetched: Arc<AtomicU64>) -> io::Result<Box<dyn Read + Send>> {
+fn unzipped(path: &Path, fetched: Arc<AtomicU64>) -> io::Result<Box<dyn BufRead + Send>> {
     let raw: Box<dyn Read + Send> =
         if path == Path::new("-") { Box::new(io::stdin()) } else { Box::new(std::fs::File::open(path)?) };
     let mut buffered = BufReader::new(Counting(raw, fetched));
     Ok(match buffered.fill_buf()? {
-        [0x1F, 0x8B, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(buffered)),
+        [0x1F, 0x8B, ..] => Box::new(BufReader::new(flate2::bufread::MultiGzDecoder::new(buffered))),
         _ => Box::new(buffered),
     })
 }

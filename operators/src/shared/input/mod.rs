@@ -5,8 +5,7 @@ mod bytes;
 mod paths;
 
 pub(crate) use bookmark::Bookmark;
-pub(crate) use bytes::first_bytes;
-pub(crate) use paths::{ending, expand, is_live};
+pub(crate) use paths::{any_is_live, ending, expand, is_live};
 
 use crate::{Error, Result};
 use bytes::{PIECE, Pieces};
@@ -50,10 +49,19 @@ impl Input {
     /// A byte order mark overrides `encoding`.
     pub(crate) fn open(path: &Path, encoding: Option<&'static Encoding>) -> Result<Self> {
         let name = if path == Path::new("-") { "standard input".to_owned() } else { path.display().to_string() };
-        let (empty, size) =
-            (Self::of_text(""), path.metadata().ok().filter(|found| found.is_file()).map(|found| found.len()));
-        let pieces = Pieces::open(path, empty.fetched.clone()).map_err(|error| unreadable(&name, error))?;
+        let (empty, size) = (
+            Self::of_text(""),
+            path.metadata().ok().filter(|found| found.is_file() && path != Path::new("-")).map(|found| found.len()),
+        );
+        let pieces = Pieces::open(path, size.is_none() && is_live(path), empty.fetched.clone())
+            .map_err(|error| unreadable(&name, error))?;
         Ok(Self { name, pieces, decoder: encoding.unwrap_or(UTF_8).new_decoder(), ended: false, size, ..empty })
+    }
+
+    /// For a format that declares its encoding in its first bytes.
+    pub(crate) fn declaring(mut self, declared: impl FnOnce(&[u8]) -> Option<&'static Encoding>) -> Self {
+        let decoder = declared(self.pieces.first_bytes()).map_or(self.decoder, Encoding::new_decoder);
+        Self { decoder, ..self }
     }
 
     /// A text that is all there from the start.

@@ -189,6 +189,10 @@ impl Parser {
 
 /// The text of the JSON string at the start of `text`, and its length.
 fn quoted(text: &str) -> Result<(Symbol, usize), serde_json::Error> {
+    let plain = text.bytes().skip(1).take_while(|&byte| byte >= b' ' && byte != b'"' && byte != b'\\').count();
+    if text.as_bytes().get(1 + plain) == Some(&b'"') {
+        return Ok((text[1..=plain].into(), plain + 2));
+    }
     let mut values = serde_json::Deserializer::from_str(text).into_iter::<Symbol>();
     let value = values.next().unwrap_or_else(|| serde_json::from_str(""))?;
     Ok((value, values.byte_offset()))

@@ -89,5 +89,9 @@ fn name(text: Text, start: usize) -> Result<(Symbol, usize), Fault> {
 
 /// Some programs break their lines anywhere, also within a name or a number.
 fn unwrapped(word: &str) -> Symbol {
-    word.split(['\n', '\r']).collect()
+    if word.bytes().any(|byte| byte == b'\n' || byte == b'\r') {
+        word.split(['\n', '\r']).collect()
+    } else {
+        word.into()
+    }
 }

@@ -97,7 +97,7 @@ fn add_attributes(
             match number(&value) {
                 _ if class_name == Some(name) => *class = value.into(),
                 Some(number) => builder.attribute(name, number),
-                None => builder.leaf(smol_str::format_smolstr!("@{name}={value}")),
+                None => builder.leaf(compact_str::format_compact!("@{name}={value}")),
             }
         }
     }
