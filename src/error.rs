@@ -49,6 +49,14 @@ impl Error {
         self.kind
     }
 
+    /// For a user who has no pipeline file in which to follow advice on a key.
+    pub(crate) fn with_flags(mut self) -> Self {
+        if self.report.contains("set `") {
+            self.report += "\n\nA key is set here with `--set KEY=VALUE`.";
+        }
+        self
+    }
+
     pub(crate) fn coloured(&self) -> &str {
         &self.report
     }

@@ -23,6 +23,8 @@ mod store;
 mod sweep;
 
 pub use error::{Error, ErrorKind, Result};
+#[doc(hidden)]
+pub use forecast::forecast_pipeline;
 pub use pipeline::{Pipeline, Plan};
 pub use report::{Latency, Summary};
 pub use resflow_operators::{

@@ -3,27 +3,24 @@
 use crate::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_inline_default::serde_inline_default;
 
 /// Adds a row of missing values for each step of time that has none, so that lags, seasons and horizons count time.
 ///
 /// It starts a new stream, and yields the time and each input under their names. A time that jitters counts as the
 /// nearest step. A row is never dropped: one whose time is missing, repeated or up to an hour early, as when the clocks
-/// change, is counted and passed on. An earlier one stops the run.
-#[serde_inline_default]
+/// change, is counted and passed on. An earlier one stops the run. A gap is shortened to 10,000 steps.
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct Keys {
     /// The column of times.
     time: String,
     /// Where `time` has only the dates: the column with the time of day, as hours or as a text such as `18:30`.
     clock: Option<String>,
-    /// Such as `30s`, `15m`, `1h`, `1d`, `1w` or `1mo`.
+    /// Such as `30s`, `15m`, `1h`, `1d`, `1w` or `1mo`; `weekday` leaves out Saturday and Sunday.
     step: String,
-    /// A longer gap than this many steps is shortened to it, and counted.
-    #[serde_inline_default(10_000)]
-    #[schemars(range(max = 1_000_000))]
-    longest: i64,
 }
+
+/// A longer gap than this many steps is shortened to it, and counted.
+const LONGEST: i64 = 10_000;
 
 impl Config for Keys {
     const NAME: &str = "fill_gaps";
@@ -50,7 +47,6 @@ step = "1h"
 #[derive(Serialize, Deserialize)]
 pub(crate) struct FillGaps {
     step: TimeStep,
-    longest: i64,
     /// The inputs that it yields, the time first.
     carried: Vec<usize>,
     clock: Option<usize>,
@@ -83,7 +79,7 @@ impl Operator for FillGaps {
         let clock = keys.clock.as_ref().map(|_| time - 1);
         let others =
             (0..clock.unwrap_or(time)).filter(|&input| context.inputs[input].name != context.inputs[time].name);
-        Ok(Self { step, longest: keys.longest, carried: [time].into_iter().chain(others).collect(), clock })
+        Ok(Self { step, carried: [time].into_iter().chain(others).collect(), clock })
     }
 
     fn start(&self) -> Clock {
@@ -103,13 +99,13 @@ impl Operator for FillGaps {
                     "sort the rows by time; if they are of several series, name their key with `by`".to_owned(),
                 ));
             }
-            let steps = ((time - latest) as f64 / 86_400e6 / self.step.days()).round() as i64;
-            for back in (1..steps.min(self.longest + 1)).rev() {
+            let steps = if time == MISSING_TIME { 0 } else { self.step.count(latest, time) };
+            for back in (1..steps.min(LONGEST + 1)).rev() {
                 step.outputs[0].times_mut().push(self.step.after(latest, steps - back));
                 step.outputs[1..].iter_mut().for_each(|output| output.push_missing(1));
                 clock.added += 1;
             }
-            clock.shortened += u64::from(steps > self.longest + 1);
+            clock.shortened += u64::from(steps > LONGEST + 1);
             clock.untimely += u64::from(steps < 1 && (clock.latest.is_some() || time == MISSING_TIME));
             clock.latest = clock.latest.max((time != MISSING_TIME).then_some(time));
             step.outputs[0].times_mut().push(time);

@@ -58,14 +58,25 @@ pub(crate) struct Counts {
     malformed: u64,
 }
 
+impl ParseTree {
+    fn options(&self) -> Options {
+        Options {
+            attributes: self.attributes,
+            inner_labels: self.inner_labels,
+            class: self.class.clone(),
+            record: None,
+        }
+    }
+}
+
 impl Operator for ParseTree {
     type Config = Self;
     type State = Counts;
 
-    fn plan(_: &Self, context: &Context) -> Result<Shape> {
+    fn plan(keys: &Self, context: &Context) -> Result<Shape> {
         context.single_input()?;
         let class = Field { listing: Listing::Listed, ..Field::new("class", Type::Symbol) };
-        Ok(Shape { cost: 1000.0, ignores_keys: true, ..Shape::new([Field::new("tree", Type::Tree), class]) })
+        Ok(Shape { cost: 1000.0, ignores_keys: true, ..Shape::new([keys.options().field(keys.format), class]) })
     }
 
     fn build(keys: &Self, _: &Context) -> Result<Self> {
@@ -77,9 +88,7 @@ impl Operator for ParseTree {
     }
 
     fn step(&self, counts: &mut Counts, step: Step) -> Result<()> {
-        let (attributes, inner_labels, class) = (self.attributes, self.inner_labels, self.class.clone());
-        let (options, builder) =
-            (Options { attributes, inner_labels, class, record: None }, step.scratch.get::<TreeBuilder>());
+        let (options, builder) = (self.options(), step.scratch.get::<TreeBuilder>());
         for text in &step.inputs[0].symbols()[step.rows] {
             counts.rows += 1;
             let parsed = parse_whole(text, self.format, &options, builder);

@@ -13,6 +13,9 @@ use std::time::Duration;
 /// A batch ends once it has this many nodes, however few its trees.
 pub(crate) const BATCH_NODES: usize = 1 << 16;
 
+/// In place of the count of trees in a file that is rejected.
+const GIVEN_UP: u64 = u64::MAX;
+
 /// Reads trees as a stream, compressed with gzip or not.
 ///
 /// Yields `tree`, `class` and `file`. The class is the one that the text gives, or else the name of the file's folder,
@@ -35,6 +38,8 @@ pub(crate) struct Keys {
     inner_labels: bool,
     /// Such as `windows-1252`. UTF-8, UTF-16 with a byte order mark and what XML declares need no naming.
     encoding: Option<String>,
+    /// Skip what is left of a file after a fault in it, and note its name and the fault here, as a line of JSON.
+    rejects: Option<OutputPath>,
 }
 
 impl Config for Keys {
@@ -56,6 +61,8 @@ pub(crate) struct ReadTrees {
     options: Options,
     encoding: Option<&'static Encoding>,
     folders_are_classes: bool,
+    rejects_path: Option<OutputPath>,
+    rejects: Option<Output>,
     input: Input,
     /// Whether the input has been parsed as far as it has arrived.
     starved: bool,
@@ -69,6 +76,8 @@ pub(crate) struct Position {
     /// Once the file's format is known.
     parser: Option<Parser>,
     trees_in_file: u64,
+    #[serde(default)]
+    rejected: u64,
 }
 
 fn open(path: &Path, encoding: Option<&'static Encoding>) -> Result<Input> {
@@ -112,7 +121,9 @@ impl ReadTrees {
 
     /// The class of the next tree, which is then in the builder; `None` if the text so far has no more.
     fn next(&mut self) -> Result<Option<Symbol>> {
-        if self.at.parser.is_none() {
+        if self.at.trees_in_file == GIVEN_UP {
+            return Ok(None);
+        } else if self.at.parser.is_none() {
             self.at.parser = self.recognise()?;
         }
         while let Some(parser) = &mut self.at.parser {
@@ -136,7 +147,22 @@ impl ReadTrees {
                 Ok(Found::Nothing) | Err(Fault::Truncated(_)) => break,
             }
         }
-        Ok(None)
+        self.input.failure().map(|()| None)
+    }
+
+    /// Gives up the current file, or says why its fault stops the run.
+    #[cold]
+    fn reject(&mut self, fault: Error) -> Result<()> {
+        let Some(rejects) = self.rejects.as_mut().filter(|_| !self.input.is_live()) else {
+            let skip =
+                (self.paths.len() > 1).then(|| "to skip such files, set `rejects = \"rejects.jsonl\"`".to_owned());
+            let help = fault.help.into_iter().chain(skip).reduce(|a, b| format!("{a}; {b}"));
+            return Err(Error { place: Place::NextRow, help, ..fault });
+        };
+        rejects.text += &format!("{}\n", serde_json::json!({"file": self.input.place(0).0, "error": fault.message}));
+        self.input.pass_rest();
+        (self.at.parser, self.at.trees_in_file, self.at.rejected) = (None, GIVEN_UP, self.at.rejected + 1);
+        rejects.pass_on()
     }
 }
 
@@ -154,17 +180,19 @@ impl Source for ReadTrees {
             folders_are_classes: keys.class.is_none()
                 && paths.iter().any(|path| folder_name(path) != folder_name(&paths[0])),
             input: open(&paths[0], encoding)?,
+            rejects_path: keys.rejects.clone(),
+            rejects: None,
             starved: true,
             at: Position::default(),
             builder: TreeBuilder::default(),
             paths: paths.clone(),
         };
         if !source.input.is_live() {
-            source.wait(Duration::MAX)?;
-            source.at.parser = source.recognise()?;
+            let parser = source.input.fill(Duration::MAX).and_then(|_| source.recognise());
+            source.at.parser = if keys.rejects.is_some() { parser.unwrap_or(None) } else { parser? };
         }
         let fields = [
-            Field::new("tree", Type::Tree),
+            source.options.field(source.at.parser.as_ref().map(Parser::format).or(keys.format)),
             Field { listing: Listing::Listed, ..Field::new("class", Type::Symbol) },
             Field { listing: Listing::Extra, ..Field::new("file", Type::Symbol) },
         ];
@@ -172,9 +200,14 @@ impl Source for ReadTrees {
         Ok((source, Shape { cost: 2000.0, live, reads: paths, ..Shape::new(fields) }))
     }
 
+    fn start(&mut self, context: &Context) -> Result<()> {
+        Output::for_rejects(self.rejects_path.as_ref(), context).map(|rejects| self.rejects = rejects)
+    }
+
     fn wait(&mut self, timeout: Duration) -> Result<bool> {
         if self.starved && !self.input.ended() {
-            self.starved = !self.input.fill(timeout)?;
+            // A fault comes again in `pull`.
+            self.starved = !self.input.fill(timeout).unwrap_or(true);
         }
         Ok(!self.starved || self.input.ended())
     }
@@ -187,7 +220,7 @@ impl Source for ReadTrees {
             // A fault comes again in the next call, after the trees before it have been passed on.
             let next = match self.next() {
                 Err(_) if rows > 0 => break,
-                next => next.map_err(|error| Error { place: Place::NextRow, ..error })?,
+                next => next.or_else(|fault| self.reject(fault).map(|()| None))?,
             };
             let Some(class) = next else {
                 (self.starved, ended) = (true, self.input.ended());
@@ -227,6 +260,14 @@ impl Source for ReadTrees {
         }
         self.at = position;
         self.input.seek(&self.at.bookmark)
+    }
+
+    fn rejects(&mut self) -> Option<&mut Output> {
+        self.rejects.as_mut()
+    }
+
+    fn facts(&self) -> Vec<Fact> {
+        Vec::from_iter(self.rejects.as_ref().map(|_| Fact::count("rejected_files", self.at.rejected)))
     }
 
     fn progress(&self) -> Option<f64> {

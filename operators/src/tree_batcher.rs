@@ -59,9 +59,9 @@ impl Operator for TreeBatcher {
     type State = Gathered;
 
     fn plan(keys: &Self, context: &Context) -> Result<Shape> {
-        context.single_input()?;
+        let trees = Field { name: "tree".to_owned(), ..context.single_input()?.derived(Origin::All) };
         let deadline = Some(Duration::from_millis(keys.deadline_ms));
-        Ok(Shape { cost: 2000.0, ignores_keys: true, deadline, ..Shape::new([Field::new("tree", Type::Tree)]) })
+        Ok(Shape { cost: 2000.0, ignores_keys: true, deadline, ..Shape::new([trees]) })
     }
 
     fn build(keys: &Self, _: &Context) -> Result<Self> {

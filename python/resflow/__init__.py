@@ -6,7 +6,7 @@
 from ._engine import VERSION as __version__
 from ._engine import PipelineError, RunError
 from ._results import Result, SweepResult
-from ._running import Session, run
+from ._running import Session, forecast, run
 from ._spreading import KeyedResult, run_by_key, sweep
 
 __all__ = [
@@ -17,6 +17,7 @@ __all__ = [
     "Session",
     "SweepResult",
     "__version__",
+    "forecast",
     "run",
     "run_by_key",
     "sweep",

@@ -49,16 +49,28 @@ class _Told:
 class Result(_Told):
     """The result of a run."""
 
-    def __init__(self, told: tuple[str, str, str], columns: dict[str, Any]) -> None:
+    def __init__(self, told: tuple[str, str, str], columns: dict[str, Any], index: Any = None) -> None:
         super().__init__(told)
         #: An array for each collected column. Class scores are a dict with an array for each class.
         self.columns = columns
+        self._index = index
         #: For each scored node, its measures and those of its baselines.
         self.scores: dict[str, Any] = self.summary["scores"]
 
     def frame(self) -> "pandas.DataFrame":
-        """The collected columns."""
-        return frame(self.columns)
+        """The collected columns. They have the index of the frame that was passed, unless a node changed the rows."""
+        table = frame(self.columns)
+        return table if self._index is None else table.set_axis(self._index)
+
+    def forecasts(self) -> "pandas.DataFrame":
+        """With a horizon, what is predicted beyond the last row."""
+        import pandas
+
+        rows = [own for score in self.scores.values() for own in score.get("forecasts", [])]
+        table = pandas.DataFrame(own | dict(zip(("lower", "upper"), own.get("interval", ()), strict=False)) for own in rows)
+        if rows:
+            table["for"] = (pandas.to_numeric if rows[0]["for"].isdigit() else pandas.to_datetime)(table["for"])
+        return table.drop(columns="interval", errors="ignore")
 
 
 class SweepResult(_Told):

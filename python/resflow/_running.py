@@ -1,8 +1,11 @@
 """Running a pipeline: to its end, or on rows as they come."""
 
 import dataclasses
-from collections.abc import Hashable, Mapping
+import tomllib
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, Unpack
+
+import numpy as np
 
 from . import _engine, _tables
 from ._engine import PipelineError
@@ -24,7 +27,40 @@ def run(
     With a `checkpoint` folder, the same call goes on where it was stopped.
     """
     spec = describe(pipeline, data, **options)
-    return Result(*_engine.run(dataclasses.replace(spec, checkpoint=checkpoint, checkpoint_every=checkpoint_every)))
+    spec = dataclasses.replace(spec, checkpoint=checkpoint, checkpoint_every=checkpoint_every)
+    (told, columns), keeps_rows = _engine.run(spec)
+    index = getattr(data, "index", None) if keeps_rows else None
+    return Result(told, columns if data is None else _as_given(columns, _tables.columns(data)), index)
+
+
+def _as_given(columns: dict[str, Any], given: Mapping[Hashable, Any]) -> dict[str, Any]:
+    """Symbols that stand for booleans or for categories of numbers are those again."""
+    for labels in _tables.labels(given):
+        for name, values in columns.items():
+            is_text = name in given and labels not in _tables.labels({name: given[name]})
+            if getattr(values, "dtype", None) == np.dtype(object) and not is_text and set(values) - {None} <= labels.keys():
+                columns[name] = np.array([labels.get(value) for value in values], object)
+    return columns
+
+
+def forecast(
+    data: Table,
+    target: str | Sequence[str],
+    *,
+    horizon: int | Iterable[int] = 1,
+    by: str | Sequence[str] = (),
+    known: str | Sequence[str] = (),
+    exclude: str | Sequence[str] = (),
+    interval: float = 0.9,
+    **options: Unpack[Options],
+) -> Result:
+    """Does for a frame what `resflow forecast` does for a file. `Result.forecasts` has what comes next."""
+    flags = {"target": target, "horizon": horizon, "by": by, "known": known, "exclude": exclude, "interval": interval}
+    lists = {name: own if isinstance(own, Iterable) and not isinstance(own, str) else [own] for name, own in flags.items()}
+    start = {name: _tables.head(values, 10_000) for name, values in _tables.columns(data).items()}
+    sample = describe({}, start, types=options.get("types", {}))
+    arguments = [f"--{name}={value}" for name, values in lists.items() for value in values]
+    return run(tomllib.loads(_engine.forecast_pipeline(sample, arguments, "load" in options)), data, **options)
 
 
 class Session:

@@ -5,6 +5,7 @@ import numbers
 import re
 from collections.abc import Hashable, Mapping
 from typing import Any, TypeAlias
+from xml.etree import ElementTree
 
 import numpy as np
 
@@ -32,6 +33,19 @@ def columns(table: Table) -> dict[Hashable, Any]:
     raise TypeError(f"the data must be a frame, an array or a dict of columns, not {type(table).__name__}")
 
 
+def head(values: Any, rows: int) -> Any:
+    if hasattr(values, "iloc"):
+        return values.iloc[:rows]
+    return values[:rows] if hasattr(values, "__getitem__") else list(values)[:rows]
+
+
+def labels(given: Mapping[Hashable, Any]) -> list[dict[str, Any]]:
+    """For each column of booleans or of categories that are no texts, its values by their symbols."""
+    dtypes = [values.dtype for values in given.values() if hasattr(values, "dtype")]
+    kinds = [[False, True] if own.kind == "b" else list(getattr(own, "categories", [])) for own in dtypes]
+    return [{str(value): value for value in own} for own in kinds if own and not isinstance(own[0], str)]
+
+
 def _objects(values: Any) -> list[Any]:
     """With None for each kind of missing value."""
     if hasattr(values, "isna"):
@@ -41,6 +55,10 @@ def _objects(values: Any) -> list[Any]:
         return list(items)
     # pandas' own markers are told by name, so that it need not be installed.
     return [None if type(item).__name__ in ("NAType", "NaTType") or _is_nan(item) else item for item in items]
+
+
+def _as_text(tree: Any) -> Any:
+    return ElementTree.tostring(tree, "unicode") if isinstance(tree, ElementTree.Element) else tree
 
 
 def _as_time(value: Any) -> Any:
@@ -59,7 +77,8 @@ def _kind(values: Any) -> tuple[str, int]:
         return "time" if dtype.kind == "M" else "number", 1
     if dtype.name == "category":
         return "symbol", 1
-    present = (value for value in _objects(values) if value is not None)
+    starts = (_objects(head(values, rows)) for rows in (100, len(values)))
+    present = (value for start in starts for value in start if value is not None)
     match first := next(present, 0):
         case bool() | np.bool_():
             return "symbol", 1
@@ -71,7 +90,7 @@ def _kind(values: Any) -> tuple[str, int]:
             return "time", 1
         case np.ndarray() | list() if all(isinstance(item, numbers.Number) for item in first):
             return "vector", len(first)
-        case tuple() | dict() | list():
+        case tuple() | dict() | list() | ElementTree.Element():
             return "tree", 1
     return "symbol", 1
 
@@ -109,8 +128,10 @@ def prepared(name: Hashable, kind: str, values: Any) -> object:
             is_typed = getattr(values, "dtype", np.dtype(object)).kind == "M"
             times = values if is_typed else [_as_time(time) for time in _objects(values)]
             array, dimensions = np.asarray(times, "datetime64[us]").view(np.int64), 1
+        elif kind != "tree" and getattr(getattr(values, "dtype", None), "kind", None) == "O":
+            return np.asarray(values, object).tolist()  # the engine knows the missing values among these
         else:
-            return _objects(values)
+            return [_as_text(value) for value in _objects(values)] if kind == "tree" else _objects(values)
     except (TypeError, ValueError) as error:
         raise PipelineError(f"the column `{name}` does not hold a {kind} in each row: {error}") from None
     if array.ndim != dimensions:

@@ -49,6 +49,9 @@ fn symbol(value: &Bound<PyAny>) -> PyResult<Symbol> {
         Symbol::default()
     } else if let Ok(number) = value.cast::<PyFloat>() {
         Column::from(number.value()).symbol(0)
+    } else if ["NAType", "NaTType"].contains(&value.get_type().name()?.to_str()?) {
+        // pandas' own markers are told by name, so that it need not be installed.
+        Symbol::default()
     } else {
         value.str()?.to_str()?.into()
     })
@@ -113,7 +116,12 @@ pub(crate) fn from_values(name: &str, kind: Type, values: &Bound<PyAny>) -> PyRe
             builder.finish(&mut trees);
             Column::Trees(trees)
         }
-        _ => Column::Symbols(values.cast::<PyList>()?.iter().map(|value| symbol(&value)).collect::<PyResult<_>>()?),
+        _ => {
+            let list = values.cast::<PyList>()?;
+            let mut symbols = Vec::with_capacity(list.len());
+            list.iter().try_for_each(|value| symbol(&value).map(|symbol| symbols.push(symbol)))?;
+            Column::Symbols(symbols)
+        }
     };
     Ok((Field { width: column.layout().1, ..Field::new(name, kind) }, column))
 }
@@ -194,9 +202,17 @@ fn to_array(py: Python<'_>, column: Column) -> PyResult<Bound<'_, PyAny>> {
             let arrays = by_class.into_iter().map(|(class, scores)| (class, PyArray1::from_vec(py, scores)));
             pyo3::types::IntoPyDict::into_py_dict(arrays, py)?.into_any()
         }
-        Column::Symbols(_) | Column::Trees(_) => {
-            PyArray1::from_iter(py, (0..rows).map(|row| text(py, &column, row).unbind())).into_any()
+        Column::Symbols(ref symbols) => {
+            // Rows with the same category share one object.
+            let mut made = foldhash::HashMap::default();
+            let object = |(row, symbol)| match made.get(symbol) {
+                Some(object) => Py::clone_ref(object, py),
+                None if made.len() > 1 << 16 => text(py, &column, row).unbind(),
+                None => made.entry(symbol).or_insert(text(py, &column, row).unbind()).clone_ref(py),
+            };
+            PyArray1::from_iter(py, symbols.iter().enumerate().map(object)).into_any()
         }
+        Column::Trees(_) => PyArray1::from_iter(py, (0..rows).map(|row| text(py, &column, row).unbind())).into_any(),
     })
 }
 

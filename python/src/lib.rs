@@ -59,11 +59,20 @@ fn outcome(py: Python<'_>, summary: Summary) -> PyResult<(Told, Bound<'_, PyDict
     Ok((py.detach(|| told(&summary, summary.report())), columns::to_arrays(py, summary.collected)?))
 }
 
+/// Also returns whether the collected rows are those of the source.
 #[pyfunction]
-fn run<'py>(py: Python<'py>, spec: Spec<'py>) -> PyResult<(Told, Bound<'py, PyDict>)> {
+fn run<'py>(py: Python<'py>, spec: Spec<'py>) -> PyResult<((Told, Bound<'py, PyDict>), bool)> {
     let stop = Arc::default();
     let pipeline = spec.pipeline()?.stop_on(Arc::clone(&stop));
-    outcome(py, interruptible(py, &stop, || pipeline.run())?)
+    let summary = interruptible(py, &stop, || pipeline.run())?;
+    let keeps_rows = summary.collected_stream == Some(spec.source) && summary.earlier_rows == 0;
+    Ok((outcome(py, summary)?, keeps_rows))
+}
+
+/// The pipeline that the command makes for a table that starts with the rows of `spec`.
+#[pyfunction]
+fn forecast_pipeline(spec: Spec, arguments: Vec<String>, loads: bool) -> PyResult<String> {
+    resflow::forecast_pipeline(spec.columns()?, arguments, loads).map_err(raised)
 }
 
 #[pyfunction]
@@ -90,7 +99,7 @@ mod _engine {
     #[pymodule_export]
     use super::sweep::{Sweep, run_job};
     #[pymodule_export]
-    use super::{PipelineError, RunError, check_partitioned, main, run, source_keys};
+    use super::{PipelineError, RunError, check_partitioned, forecast_pipeline, main, run, source_keys};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

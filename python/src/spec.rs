@@ -2,7 +2,7 @@
 
 use crate::{PipelineError, columns, raised};
 use pyo3::prelude::*;
-use resflow::Pipeline;
+use resflow::{Column, Field, Pipeline};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -35,6 +35,14 @@ fn as_toml(json: &str) -> PyResult<toml::Value> {
 }
 
 impl Spec<'_> {
+    pub(crate) fn columns(&self) -> PyResult<Vec<(Field, Column)>> {
+        let column = |(name, kind, values): &(String, String, _)| {
+            let (field, column) = columns::from_values(name, columns::kind(kind)?, values)?;
+            Ok((field, columns::without(&self.missing, column)))
+        };
+        self.data.iter().flatten().map(column).collect()
+    }
+
     pub(crate) fn pipeline(&self) -> PyResult<Pipeline> {
         let mut pipeline = match &self.path {
             Some(path) => Pipeline::from_file(path).map_err(raised)?,
@@ -49,13 +57,8 @@ impl Spec<'_> {
         for (key, json) in &self.sweep {
             pipeline = pipeline.set_sweep(key, as_toml(json)?);
         }
-        if let Some(data) = &self.data {
-            let column = |(name, kind, values): &(String, String, _)| {
-                let (field, column) = columns::from_values(name, columns::kind(kind)?, values)?;
-                Ok((field, columns::without(&self.missing, column)))
-            };
-            pipeline =
-                pipeline.input(&self.source, data.iter().map(column).collect::<PyResult<Vec<_>>>()?).map_err(raised)?;
+        if self.data.is_some() {
+            pipeline = pipeline.input(&self.source, self.columns()?).map_err(raised)?;
         }
         let every = Duration::try_from_secs_f64(self.checkpoint_every)
             .map_err(|error| PipelineError::new_err(error.to_string()))?;

@@ -3,17 +3,19 @@
 use super::{Settings, print, run, say};
 use crate::forecast::{self, Request};
 use crate::report::wrapped;
-use crate::{Pipeline, Registry, Result};
+use crate::{Error, Pipeline, Registry, Result};
 use std::path::Path;
 
 pub(super) fn forecast(
     request: &Request,
     print_pipeline: bool,
-    settings: Settings,
+    mut settings: Settings,
     options: &run::Options,
     registry: Registry,
 ) -> Result<u8> {
-    let draft = forecast::draft(request, &settings.assignments)?;
+    // The pipeline has no params, so a bare name is a key of its reader, as that one's messages spell it.
+    settings.assignments.iter_mut().filter(|own| !own.0.contains('.')).for_each(|own| own.0.insert_str(0, "data."));
+    let draft = forecast::draft(request, &settings.assignments, settings.load.is_some()).map_err(Error::with_flags)?;
     if !options.outputs.quiet {
         draft.choices.iter().for_each(|choice| say(&wrapped(choice, 2)));
     }
@@ -21,7 +23,7 @@ pub(super) fn forecast(
         return print(&draft.text).map(|()| 0);
     }
     let pipeline = Pipeline::from_text(&draft.text).named("forecast").registry(registry);
-    let summary = run::run(settings.apply(pipeline), options)?;
+    let summary = run::run(settings.apply(pipeline), options).map_err(Error::with_flags)?;
     // Where standard output carries something else, the forecasts are in the table of scores and in the summary.
     let is_taken =
         [&options.outputs.summary, &request.output].iter().any(|path| path.as_deref() == Some(Path::new("-")));

@@ -1,8 +1,11 @@
 //! The first rows of the table.
 
 use super::{Request, list, node};
+use crate::Column;
+use crate::pipeline::find_field;
 use crate::{Error, ErrorKind, Field, Pipeline, Result, Rows, Type};
-use resflow_operators::{Listing, suggest};
+use indexmap::IndexMap;
+use resflow_operators::{Listing, Symbol, suggest};
 use std::io::BufRead;
 use std::path::Path;
 
@@ -11,11 +14,15 @@ const ROWS: u64 = 10_000;
 pub(super) struct Probe {
     fields: Vec<Field>,
     pub(super) columns: Rows,
+    /// Whether these are all the rows.
+    pub(super) ended: bool,
 }
 
 /// The node that reads the table from `path`.
 pub(super) fn reader(request: &Request, path: &Path) -> String {
-    let types: toml::Table = request.types.iter().map(|(name, kind)| (name.clone(), kind.as_str().into())).collect();
+    let keys = request.by.iter().filter(|_| request.by.len() > 1).map(|name| (name.clone(), "symbol".into()));
+    let types: toml::Table =
+        keys.chain(request.types.iter().map(|(name, kind)| (name.clone(), kind.as_str().into()))).collect();
     node(
         "data",
         [
@@ -23,7 +30,7 @@ pub(super) fn reader(request: &Request, path: &Path) -> String {
             ("path", list([&*path.to_string_lossy()])),
             ("types", (!types.is_empty()).then(|| types.into())),
             ("missing", list(request.missing.clone())),
-            ("by", list(request.by.clone())),
+            ("by", list(request.by.clone()).filter(|_| request.by.len() == 1)),
         ],
     )
 }
@@ -44,7 +51,13 @@ fn peek() -> Result<tempfile::NamedTempFile> {
 }
 
 impl Probe {
-    pub(super) fn new(request: &Request, assignments: &[(String, String)]) -> Result<Self> {
+    pub(super) fn of(rows: Vec<(Field, Column)>) -> Self {
+        let (fields, columns): (Vec<_>, Rows) =
+            rows.into_iter().map(|(field, column)| (field.clone(), (field.name, column))).unzip();
+        Self { fields, ended: columns.values().all(|column| (column.len() as u64) < ROWS), columns }
+    }
+
+    pub(super) fn read(request: &Request, assignments: &[(String, String)]) -> Result<Self> {
         if request.data.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir()) {
             let message =
                 format!("`{}` can be read only once; pass it as standard input, with `-`", request.data.display());
@@ -55,16 +68,60 @@ impl Probe {
         let text = reader(request, copy.as_ref().map_or(&request.data, |copy| copy.path()));
         let plan =
             Pipeline::from_text(&text).named("the forecast's pipeline").set_all(&own).collect("data.*").plan()?;
-        let fields =
+        let fields: Vec<_> =
             plan.nodes[0].shape.outputs.iter().filter(|field| field.listing != Listing::Extra).cloned().collect();
-        Ok(Self { fields, columns: plan.start()?.advance(ROWS)? })
+        let probe = Self::of(fields.into_iter().zip(plan.start()?.advance(ROWS)?.into_values()).collect());
+        Ok(Self { ended: probe.ended && copy.is_none(), ..probe })
     }
 
-    /// A column's own name, from one in any letter case.
-    pub(super) fn find(&self, name: &str) -> Result<&str> {
-        let help = suggest(name, self.fields.iter().map(|field| &field.name));
-        let absent = || Error::new(ErrorKind::Invalid, format!("the table has no column `{name}`"), help);
-        crate::pipeline::find_field(&self.fields, name).map(|index| &*self.fields[index].name).ok_or_else(absent)
+    /// The columns' own names, from those in any letter case. A name with a comma has been cut apart.
+    pub(super) fn find(&self, names: &[String]) -> Result<Vec<&str>> {
+        let own = |name: &str| find_field(&self.fields, name).map(|index| &*self.fields[index].name);
+        let Some(first) = names.first() else { return Ok(Vec::new()) };
+        let found = (1..=names.len()).find_map(|parts| Some((own(&names[..parts].join(","))?, parts)));
+        let help = suggest(first, self.fields.iter().map(|field| &field.name));
+        let (name, parts) =
+            found.ok_or_else(|| Error::new(ErrorKind::Invalid, format!("the table has no column `{first}`"), help))?;
+        Ok([vec![name], self.find(&names[parts..])?].concat())
+    }
+
+    /// The rows of each series.
+    pub(super) fn series(&self, keys: &[&str]) -> IndexMap<Vec<Symbol>, Vec<usize>> {
+        let mut series = IndexMap::<_, Vec<_>>::new();
+        for row in 0..self.columns.first().map_or(0, |first| first.1.len()) {
+            series.entry(keys.iter().map(|key| self.columns[*key].symbol(row)).collect()).or_default().push(row);
+        }
+        series
+    }
+
+    /// In a table without times: a column that is called like one, and holds Unix times or dates such as 20240131.
+    pub(super) fn time_as_numbers(&self, request: &Request) -> Option<&str> {
+        let is_time = |&value: &f64| {
+            let is_date =
+                value.fract() == 0.0 && (1..=12).contains(&(value as u64 / 100 % 100)) && (19e6..21e6).contains(&value);
+            value.is_nan() || is_date || [1.0, 1e3, 1e6, 1e9].iter().any(|unit| (3e8..4e9).contains(&(value / unit)))
+        };
+        let named = request
+            .target
+            .iter()
+            .chain(&request.exclude)
+            .chain(&request.by)
+            .chain(&request.known)
+            .chain(request.types.iter().map(|own| &own.0));
+        let is_it = |(name, column): &(&String, &Column)| {
+            let lower = name.to_lowercase();
+            let is_called_so = ["time", "date", "epoch", "unix"].iter().any(|word| lower.contains(word))
+                || ["t", "ts", "ds", "dt", "day"].contains(&&*lower)
+                || lower.ends_with("_at");
+            is_called_so
+                && named.clone().all(|other| other.to_lowercase() != lower)
+                && matches!(column, Column::Numbers(values) if values.iter().all(is_time) && values.iter().any(|value| !value.is_nan()))
+        };
+        self.columns
+            .iter()
+            .find(is_it)
+            .filter(|_| self.fields.iter().all(|field| field.kind != Type::Time))
+            .map(|found| &**found.0)
     }
 
     pub(super) fn kind(&self, name: &str) -> Type {

@@ -1,8 +1,9 @@
 //! Finding a table's time, its step, and the seasons that such a step has.
 
 use super::probe::Probe;
+use crate::Column;
 use crate::{Error, ErrorKind, Result, Type};
-use indexmap::IndexMap;
+use resflow_operators::is_weekend;
 use resflow_operators::{MISSING_TIME, TimeStep, at_clock};
 use std::fmt::{self, Display};
 
@@ -19,12 +20,14 @@ pub(super) struct Timing<'a> {
 struct Pairs(Vec<(i64, i64)>);
 
 impl Pairs {
-    fn of(probe: &Probe, key: Option<&str>, Timing { time, clock, .. }: Timing) -> Self {
-        let (dates, mut latest) = (time.map_or(&[][..], |time| probe.columns[time].times()), IndexMap::new());
-        let times = (0..dates.len())
-            .map(|row| (row, clock.map_or(dates[row], |clock| at_clock(dates[row], &probe.columns[clock], row))));
-        let pair = |(row, time)| Some((latest.insert(key.map(|key| probe.columns[key].symbol(row)), time)?, time));
-        Self(times.filter(|own| own.1 != MISSING_TIME).filter_map(pair).collect())
+    fn of(probe: &Probe, series: &[Vec<usize>], Timing { time, clock, .. }: Timing) -> Self {
+        let dates = time.map_or(&[][..], |time| probe.columns[time].times());
+        let at = |&row: &usize| clock.map_or(dates[row], |clock| at_clock(dates[row], &probe.columns[clock], row));
+        let pairs = |rows: &Vec<usize>| {
+            let times = rows.iter().map(at).filter(|&time| time != MISSING_TIME);
+            times.clone().zip(times.skip(1)).collect::<Vec<_>>()
+        };
+        Self(series.iter().flat_map(pairs).collect())
     }
 
     fn share(&self, holds: impl Fn(i64) -> bool) -> f64 {
@@ -46,39 +49,42 @@ impl Pairs {
             }
             _ => median,
         };
-        (10 * near >= 6 * self.0.len()).then_some(step)
+        let weekends = self.0.iter().filter(|pair| is_weekend(pair.1)).count();
+        (10 * near >= 6 * self.0.len()).then(|| step.allowing_for(weekends as u64, self.0.len() as u64))
     }
 }
 
 impl<'a> Timing<'a> {
     /// The first column of times that rise, alone or with a column of the time of day.
-    pub(super) fn find(probe: &'a Probe, key: Option<&str>, left_out: &[&str]) -> Result<Self> {
+    pub(super) fn find(probe: &'a Probe, keys: &[&str], left_out: &[&str]) -> Result<Self> {
+        let series = &Vec::from_iter(probe.series(keys).into_values());
         let names = || probe.columns.keys().map(String::as_str).filter(|name| !left_out.contains(name));
         let times = || names().filter(|name| probe.kind(name) == Type::Time);
         for time in times() {
             let clocks = names().filter(|name| matches!(probe.kind(name), Type::Number | Type::Symbol)).map(Some);
             for clock in [None].into_iter().chain(clocks) {
                 let timing = Self { time: Some(time), clock, step: None };
-                let pairs = Pairs::of(probe, key, timing);
+                let pairs = Pairs::of(probe, series, timing);
                 // A clock must do more than break ties, as the number of a series would.
                 let is_clock =
                     |step: TimeStep| pairs.share(|micros| micros as f64 <= 1.2 * 86_400e6 * step.days()) > 0.9;
-                let has_all = 2 * pairs.0.len() >= Pairs::of(probe, key, Self { clock: None, ..timing }).0.len();
+                let has_all = 2 * pairs.0.len() >= Pairs::of(probe, series, Self { clock: None, ..timing }).0.len();
                 if pairs.share(|micros| micros > 0) > 0.9
                     && has_all
                     && clock.is_none_or(|_| pairs.step().is_some_and(is_clock))
                 {
-                    let goes_back = pairs.share(|micros| micros < -3_600_000_000) > 0.0;
-                    return if goes_back {
-                        Err(unordered(time, "go back in places"))
-                    } else {
-                        Ok(Self { step: pairs.step(), ..timing })
+                    return match pairs.0.iter().find(|pair| pair.1 - pair.0 < -3_600_000_000) {
+                        Some(&(from, to)) => {
+                            let both = Column::Times(vec![from, to]);
+                            Err(unordered(time, &format!("go back from {} to {}", both.symbol(0), both.symbol(1))))
+                        }
+                        None => Ok(Self { step: pairs.step(), ..timing }),
                     };
                 }
             }
         }
         let Some(time) = times().next() else { return Ok(Self::default()) };
-        match Pairs::of(probe, key, Self { time: Some(time), ..Self::default() }) {
+        match Pairs::of(probe, series, Self { time: Some(time), ..Self::default() }) {
             pairs if pairs.0.is_empty() => Ok(Self::default()),
             pairs if pairs.share(|micros| micros < 0) > 0.9 => {
                 Err(unordered(time, "run from the newest to the oldest"))
@@ -125,7 +131,11 @@ impl Display for Timing<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let clock = self.clock.map_or(String::new(), |clock| format!(" with {clock}"));
         match (self.time, self.step) {
-            (Some(time), Some(step)) => write!(formatter, "{time}{clock}, in steps of {step}"),
+            (Some(time), Some(step)) => write!(
+                formatter,
+                "{time}{clock}, in steps of {}{step}",
+                if step == TimeStep::Weekday { "a " } else { "" }
+            ),
             (Some(time), None) => write!(formatter, "{time} is irregular, so a step is a row"),
             (None, _) => write!(formatter, "there is no column of times, so a step is a row"),
         }

@@ -11,6 +11,8 @@ use super::{Pipeline, loading, schema};
 use indexmap::IndexMap;
 use serde_json::{Map, Value as Json};
 
+/// The hidden node that keeps columns for the caller.
+pub(crate) const COLLECTOR: &str = "(collected)";
 const MAX_NODES: usize = 10_000;
 
 /// The flattened graph.
@@ -62,6 +64,13 @@ impl<'a> Expansion<'a> {
     /// Returns the top file, with its params filled into its seed.
     pub(crate) fn expand(&mut self) -> Option<Document> {
         let (pipeline, mut document) = (self.pipeline, self.document()?);
+        if let Some(output) = &document.output {
+            let help = format!("use it in a pipeline, as `type = {:?}`; that checks it too", pipeline.file.name);
+            return self.findings.ok(Err(output
+                .span
+                .problem("a file with `output` is a module, and has no rows of its own")
+                .help(help)));
+        }
         let mut scope = Scope { frozen: pipeline.frozen, ..Scope::default() };
         self.declare(&document.params, &Table::new(), &mut scope.params);
         if let Some(path) = &pipeline.load {
@@ -84,7 +93,7 @@ impl<'a> Expansion<'a> {
         }
         self.nodes(&document, &scope);
         if !pipeline.collected.is_empty() {
-            let mut draft = Draft::new("(collected)".to_owned(), Written::default(), Body::Collector, &self.findings);
+            let mut draft = Draft::new(COLLECTOR.to_owned(), Written::default(), Body::Collector, &self.findings);
             for reference in &pipeline.collected {
                 let span = self.findings.add_file(File::typed("collect", reference));
                 draft.inputs.push(Wire { written: reference.clone(), span, prefix: String::new(), age: 0 });

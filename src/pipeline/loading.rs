@@ -74,6 +74,14 @@ pub(crate) fn check(
         return refuse("type", format!("the model's `{name}` is a `{}`, not a `{}`", stored.kind, entry.name));
     }
     let settings = without_paths(entry, &draft.settings);
+    // Its weights are not drawn again, and drawing them is what writes such a file.
+    if let Some(key) = draft
+        .settings
+        .keys()
+        .find(|key| (entry.schema)().to_value()["properties"][key].to_string().contains("output-path"))
+    {
+        return refuse(key, format!("`{key}` does not go with a loaded model; set it in the run that saves the model"));
+    }
     for key in settings.keys().chain(stored.settings.keys()) {
         let said =
             |json: Option<&Json>| json.map_or(format!("without `{key}`"), |json| format!("with `{key} = {json}`"));

@@ -32,6 +32,7 @@ mod wiring;
 
 pub(crate) use document::top_schema;
 pub(crate) use draft::name_within;
+pub(crate) use expand::COLLECTOR;
 pub(crate) use expectation::Expectation;
 pub(crate) use files::identity;
 pub(crate) use nodes::MARKS;

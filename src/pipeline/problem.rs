@@ -42,8 +42,7 @@ impl File {
         }
         let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
         if malformed {
-            let line = text.lines().position(|line| line.contains(char::REPLACEMENT_CHARACTER)).unwrap_or(0) + 1;
-            return Err(format!("{name}, line {line}: this is not UTF-8; save the file as UTF-8"));
+            return Err(format!("`{name}` is not UTF-8; save the file as UTF-8"));
         }
         Ok(Self { folder: path.parent().unwrap_or(Path::new("")).to_owned(), ..Self::typed(&name, &text) })
     }

@@ -118,6 +118,7 @@ impl Planner<'_> {
         let own = |column: Option<usize>| column.map(|column| ColumnId { node, column });
         let (interval, _) = (place(own(prediction.interval)), place(own(prediction.interval.map(|lower| lower + 1))));
         let mut scoring = Scoring {
+            target: target.name.clone(),
             classes: kind == Type::Symbol,
             horizon: prediction.horizon,
             tolerance: unit.common.tolerance.unwrap_or(TOLERANCE),

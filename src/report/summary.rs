@@ -1,5 +1,6 @@
 //! The result of a run.
 
+use crate::pipeline::COLLECTOR;
 use crate::{Plan, Rows};
 use hdrhistogram::Histogram;
 use indexmap::IndexMap;
@@ -33,6 +34,10 @@ pub struct Summary {
     /// The columns of [`Pipeline::collect`](crate::Pipeline::collect) that no earlier call returned.
     #[serde(skip)]
     pub collected: Rows,
+    /// The node at which the stream of those columns starts.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub collected_stream: Option<String>,
     #[serde(skip)]
     pub(crate) title: [String; 2],
     #[serde(skip)]
@@ -78,6 +83,11 @@ impl Summary {
             facts,
             notes: plan.notes.clone(),
             collected,
+            collected_stream: plan
+                .nodes
+                .iter()
+                .find(|node| node.name == COLLECTOR)
+                .map(|node| plan.nodes[node.stream].name.clone()),
             title: plan.title.clone(),
             graph,
         }
@@ -85,7 +95,7 @@ impl Summary {
 
     pub(crate) fn add_score(&mut self, name: &str, score: Score) {
         if score.probable_class {
-            self.notes.push(format!("the target of `{name}` has only two values; if they are classes, make it a symbol, as with `types` on `read`"));
+            self.notes.push(format!("the target of `{name}` has only two values; if they are classes, make it a symbol, with `types` on `read` or `symbol(…)` in a formula"));
         }
         self.scores.insert(name.to_owned(), score);
     }

@@ -4,6 +4,9 @@ use super::{Summary, aligned, count, duration, figure, shortened, wrapped};
 use resflow_operators::{Confusion, CurvePoint, Facts, Forecast, Metrics, Score, Standing, Symbol, SymbolText};
 use std::fmt::{self, Display};
 
+/// More scores than this get a line each, and not a table.
+const MOST_TABLES: usize = 6;
+
 /// The error over the run, in up to 40 bars from zero to its highest.
 fn curve(points: &[CurvePoint]) -> Option<String> {
     let mean = |points: &[CurvePoint]| points.iter().map(|point| point.error).sum::<f64>() / points.len() as f64;
@@ -121,6 +124,27 @@ fn score_table(name: &str, score: &Score) -> String {
     text
 }
 
+/// Each score's first measure has that of the last value beside it.
+fn line_for_each(summary: &Summary) -> String {
+    let telling =
+        summary.scores.values().flat_map(|score| score.overall.metrics.keys().filter(|name| is_telling(score, name)));
+    let measures = indexmap::IndexSet::<_>::from_iter(telling);
+    let mut table = vec![
+        ["score", "rows"]
+            .into_iter()
+            .chain(measures.iter().map(|name| name.as_str()))
+            .chain(["last"])
+            .map(str::to_owned)
+            .collect(),
+    ];
+    for (name, Score { overall, .. }) in &summary.scores {
+        let last = overall.baselines.get("last").zip(overall.metrics.first()).map(|(last, first)| cell(last, first.0));
+        let cells = measures.iter().map(|measure| cell(&overall.metrics, measure)).chain(last);
+        table.push([format!("  {}", shortened(name, 24)), count(overall.count)].into_iter().chain(cells).collect());
+    }
+    aligned(&table)
+}
+
 /// The facts that are not zero.
 pub(super) fn in_words(facts: &Facts) -> String {
     let said = facts.iter().filter(|fact| *fact.1 != 0.0).map(|(name, &value)| {
@@ -142,7 +166,10 @@ impl Summary {
 
 impl Display for Summary {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for (name, score) in &self.scores {
+        if self.scores.len() > MOST_TABLES {
+            writeln!(formatter, "{}", line_for_each(self))?;
+        }
+        for (name, score) in self.scores.iter().filter(|_| self.scores.len() <= MOST_TABLES) {
             writeln!(formatter, "{}", score_table(name, score))?;
         }
         let total: f64 = self.latency.values().filter_map(|latency| latency.busy_seconds).sum();

@@ -5,7 +5,9 @@ use super::given::{self, Replay};
 use super::latency::Transit;
 use super::monitor::{Part, Snapshot};
 use super::probe::Probe;
+use super::stage::Onward;
 use super::stage::{self, Halt, Packet, Slot, Work, fault, guarded};
+use super::threads::Count;
 use super::threads::{self, Driver};
 use super::{rollout, saving, schedule};
 use crate::pipeline::Maker;
@@ -37,7 +39,7 @@ pub struct Session {
     identities: Identities,
     /// On the model files that it will replace.
     _locks: Vec<std::fs::File>,
-    rows: u64,
+    count: Count,
     /// Those of the rows that came before a checkpoint.
     earlier_rows: u64,
     setup: Duration,
@@ -112,7 +114,7 @@ impl Session {
             transit: Transit::new(simulated),
             identities,
             _locks,
-            rows,
+            count: Count::from(rows),
             earlier_rows: rows,
             setup,
             streaming: Duration::ZERO,
@@ -155,7 +157,10 @@ impl Session {
                 packet.yielded[index] = if rows.len() == all { std::mem::take(&mut batch) } else { batch.view(rows) };
                 stage::process(&mut session.slots, &mut packet)?;
                 session.transit.arrive(&packet);
-                session.rows += packet.rows as u64;
+                session.count.rows += packet.rows as u64;
+            }
+            if session.plan.checkpoints.is_some() || session.plan.monitor.is_some() {
+                session.drive(|driver, slots, onward| driver.tend(slots, onward))?;
             }
             Ok(session.take_collected())
         })
@@ -163,17 +168,9 @@ impl Session {
 
     /// Has the nodes give up the rows that they hold back, as they would at the end of the data.
     pub fn flush(&mut self) -> Result<Rows> {
-        self.stream(|session| {
-            let Self { plan, slots, transit, .. } = session;
-            let arrive = &mut |packet| {
-                transit.arrive(&packet);
-                Ok(())
-            };
-            match stage::drain(slots, plan.nodes.len(), schedule::batch_rows(plan), arrive) {
-                Err(Halt::Failed(error)) => Err(error),
-                _ => Ok(session.take_collected()),
-            }
-        })
+        let (nodes, limit) = (self.slots.len(), schedule::batch_rows(&self.plan));
+        self.stream(|session| session.drive(|_, slots, onward| stage::drain(slots, nodes, limit, onward)))?;
+        Ok(self.take_collected())
     }
 
     /// Stops all learning for the rows that follow, or with `false` lets it go on.
@@ -203,16 +200,18 @@ impl Session {
 
     /// Reads up to `rows` rows from the pipeline's own sources on this thread, and returns the collected columns.
     pub fn advance(&mut self, rows: u64) -> Result<Rows> {
-        self.stream(|session| {
-            let Self { plan, slots, transit, identities, rows: total, .. } = session;
-            let (mut arrive, mut unwatched) = (arrival(plan, transit, identities), |_| {});
-            let outcome = Driver::new(plan, total, &mut unwatched).pump(slots, rows, &mut |packet| Ok(arrive(packet)?));
-            drop(arrive);
-            match outcome {
-                Err(Halt::Failed(error) | Halt::BadRow(error)) => Err(error),
-                _ => Ok(session.take_collected()),
-            }
-        })
+        self.stream(|session| session.drive(|driver, slots, onward| driver.pump(slots, rows, onward)))?;
+        Ok(self.take_collected())
+    }
+
+    /// Lets `job` send packets through all nodes on this thread.
+    fn drive(&mut self, job: impl FnOnce(&mut Driver, &mut [Slot], Onward) -> Result<(), Halt>) -> Result<()> {
+        let Self { plan, slots, transit, identities, count, .. } = self;
+        let (mut arrive, mut unwatched) = (arrival(plan, transit, identities), |_| {});
+        match job(&mut Driver::new(plan, count, &mut unwatched), slots, &mut |packet| Ok(arrive(packet)?)) {
+            Err(Halt::Failed(error) | Halt::BadRow(error)) => Err(error),
+            _ => Ok(()),
+        }
     }
 
     fn take_collected(&mut self) -> Rows {
@@ -238,7 +237,7 @@ impl Session {
     /// With the offset of a partition from which to go on.
     pub(super) fn checkpoint_at(&mut self, offset: Option<i64>) -> Result<Vec<u8>> {
         self.failure.clone().map_or(Ok(()), Err)?;
-        let (mut barrier, mut bytes) = (Barrier::after(self.rows), Vec::new());
+        let (mut barrier, mut bytes) = (Barrier::after(self.count.rows), Vec::new());
         barrier.pass(&mut self.slots)?;
         barrier.offset = offset;
         barrier.write(&self.identities, &mut bytes).map_err(Error::fault)?;
@@ -252,8 +251,9 @@ impl Session {
     }
 
     pub(super) fn resume(&mut self, stored: &Stored<Checkpoint>, refusal: impl FnOnce(String) -> Error) -> Result<()> {
-        self.rows = self.stream(|session| session.identities.restore(&mut session.slots, stored).map_err(refusal))?;
-        self.earlier_rows = self.rows;
+        self.earlier_rows =
+            self.stream(|session| session.identities.restore(&mut session.slots, stored).map_err(refusal))?;
+        self.count = Count::from(self.earlier_rows);
         Ok(())
     }
 
@@ -264,8 +264,8 @@ impl Session {
 
     /// As [`Session::finish`], calling `progress` after each batch.
     pub fn finish_with(mut self, mut progress: impl FnMut(Progress)) -> Result<Summary> {
-        let halt = self.stream(|Self { plan, slots, transit, identities, rows, .. }| {
-            let driver = Driver::new(plan, rows, &mut progress);
+        let halt = self.stream(|Self { plan, slots, transit, identities, count, .. }| {
+            let driver = Driver::new(plan, count, &mut progress);
             match threads::run(slots, &schedule::stages(plan), &mut arrival(plan, transit, identities), driver) {
                 Err(Halt::Failed(error)) => Err(error),
                 outcome => Ok(outcome.err()),
@@ -300,9 +300,9 @@ impl Session {
 
     /// The scores and latencies so far.
     pub fn summary(&mut self) -> Summary {
-        let mut probe = Probe::after(self.rows);
+        let mut probe = Probe::after(self.count.rows);
         probe.pass(&mut self.slots);
-        let blank = Summary::new(&self.plan, self.rows, self.setup, self.streaming);
+        let blank = Summary::new(&self.plan, self.count.rows, self.setup, self.streaming);
         probe.fill(Summary { earlier_rows: self.earlier_rows, ..blank }, &self.plan.nodes, &self.transit)
     }
 }

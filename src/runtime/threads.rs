@@ -22,6 +22,19 @@ enum Message {
     End,
 }
 
+/// How far a session has come.
+pub(super) struct Count {
+    pub(super) rows: u64,
+    /// When the last checkpoint was taken, and after how many rows.
+    kept: (Instant, u64),
+}
+
+impl Count {
+    pub(super) fn from(rows: u64) -> Self {
+        Self { rows, kept: (Instant::now(), rows) }
+    }
+}
+
 /// What the first stage needs to drive the sources.
 pub(super) struct Driver<'a> {
     nodes: usize,
@@ -31,12 +44,12 @@ pub(super) struct Driver<'a> {
     every: Option<Duration>,
     stop: Option<Arc<AtomicBool>>,
     monitor: Option<Monitor>,
-    rows: &'a mut u64,
+    count: &'a mut Count,
     progress: &'a mut dyn FnMut(Progress),
 }
 
 impl<'a> Driver<'a> {
-    pub(super) fn new(plan: &Plan, rows: &'a mut u64, progress: &'a mut dyn FnMut(Progress)) -> Self {
+    pub(super) fn new(plan: &Plan, count: &'a mut Count, progress: &'a mut dyn FnMut(Progress)) -> Self {
         let deadlines = plan.nodes.iter().filter_map(|node| node.shape.deadline);
         let patience =
             deadlines.map(|deadline| (deadline / 8).max(Duration::from_millis(1))).fold(PATIENCE, Duration::min);
@@ -48,13 +61,13 @@ impl<'a> Driver<'a> {
             every,
             stop,
             monitor: plan.monitor.clone(),
-            rows,
+            count,
             progress,
         }
     }
 
     fn send_barrier(&self, slots: &mut [Slot], onward: Onward) -> Result<(), Halt> {
-        let mut packet = Packet { barrier: Some(Box::new(Barrier::after(*self.rows))), ..Packet::new(0) };
+        let mut packet = Packet { barrier: Some(Box::new(Barrier::after(self.count.rows))), ..Packet::new(0) };
         process(slots, &mut packet)?;
         onward(packet)
     }
@@ -62,7 +75,7 @@ impl<'a> Driver<'a> {
     /// Pulls from the sources in turn until they end or have given `limit` rows.
     pub(super) fn pump(&mut self, slots: &mut [Slot], mut limit: u64, onward: Onward) -> Result<(), Halt> {
         let sources = slots.iter().take_while(|slot| matches!(slot.work, Work::Feed { .. } | Work::Fed)).count();
-        let (mut ended, mut kept) = (false, (Instant::now(), *self.rows));
+        let mut ended = false;
         while !std::mem::replace(&mut ended, true) {
             for source in 0..sources {
                 if limit == 0 {
@@ -75,21 +88,28 @@ impl<'a> Driver<'a> {
                 else {
                     continue;
                 };
-                (ended, limit, *self.rows) = (false, limit - packet.rows as u64, *self.rows + packet.rows as u64);
+                (ended, limit, self.count.rows) =
+                    (false, limit - packet.rows as u64, self.count.rows + packet.rows as u64);
                 process(&mut slots[sources..], &mut packet)?;
                 onward(packet)?;
                 let share = if let Work::Feed { feed, .. } = &slots[source].work { feed.progress() } else { None };
-                (self.progress)(Progress { rows: *self.rows, share });
+                (self.progress)(Progress { rows: self.count.rows, share });
             }
-            if self.monitor.as_ref().is_some_and(|monitor| monitor.beat(None)) {
-                let mut packet = Packet { probe: Some(Box::new(Probe::after(*self.rows))), ..Packet::new(0) };
-                process(slots, &mut packet)?;
-                onward(packet)?;
-            }
-            if self.every.is_some_and(|every| *self.rows > kept.1 && kept.0.elapsed() >= every) {
-                self.send_barrier(slots, onward)?;
-                kept = (Instant::now(), *self.rows);
-            }
+            self.tend(slots, onward)?;
+        }
+        Ok(())
+    }
+
+    /// Between batches: tells the monitor, and takes a checkpoint, if either is due.
+    pub(super) fn tend(&mut self, slots: &mut [Slot], onward: Onward) -> Result<(), Halt> {
+        if self.monitor.as_ref().is_some_and(|monitor| monitor.beat(None)) {
+            let mut packet = Packet { probe: Some(Box::new(Probe::after(self.count.rows))), ..Packet::new(0) };
+            process(slots, &mut packet)?;
+            onward(packet)?;
+        }
+        if self.every.is_some_and(|every| self.count.rows > self.count.kept.1 && self.count.kept.0.elapsed() >= every) {
+            self.send_barrier(slots, onward)?;
+            self.count.kept = (Instant::now(), self.count.rows);
         }
         Ok(())
     }

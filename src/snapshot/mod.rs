@@ -50,9 +50,12 @@ impl Tester {
         // One row at a time on one thread, a row's time from source to sink is its own work in each node.
         let mut simulated = pipeline.clone().batch(1).threads(1);
         simulated.pace.simulated = true;
-        let (summary, outputs, expectations) = self.run(simulated)?;
-        let text = text::snapshot(&summary, &outputs, path.parent().unwrap_or(path))?;
-        let timed = if expectations.iter().any(Expectation::needs_real_time) { self.run(pipeline)?.0 } else { summary };
+        let Run { summary, outputs, models, expectations } = self.run(simulated)?;
+        // Models and folders of weights are judged by what they predict.
+        let texts: Vec<_> = outputs.iter().filter(|(_, used)| used.is_file() && !models.contains(used)).collect();
+        let text = text::snapshot(&summary, &texts, path.parent().unwrap_or(path))?;
+        let timed =
+            if expectations.iter().any(Expectation::needs_real_time) { self.run(pipeline)?.summary } else { summary };
         let json = serde_json::to_value(&timed).map_err(Error::fault)?;
         let mut faults: Vec<_> = expectations.iter().filter_map(|expectation| expectation.failure(&json)).collect();
         self.stand_ins.extend(outputs.into_iter().map(|(own, used)| (identity(&own), used)));
@@ -73,23 +76,32 @@ impl Tester {
         Ok(if faults.is_empty() { Verdict::Passed } else { Verdict::Failed(faults.join("\n\n")) })
     }
 
-    fn run(&mut self, pipeline: Pipeline) -> Result<(Summary, Outputs, Vec<Expectation>)> {
+    fn run(&mut self, pipeline: Pipeline) -> Result<Run> {
         let (mut pipeline, sandbox) = pipeline.sandboxed()?;
         pipeline.stand_ins = self.stand_ins.clone();
         self.sandboxes.push(sandbox);
         let mut plan = pipeline.plan()?;
         let (outputs, expectations) = (plan.outputs.clone(), std::mem::take(&mut plan.expectations));
-        Ok((plan.start()?.finish()?, outputs, expectations))
+        let models = plan.savings.iter().map(|saving| saving.path.clone()).collect();
+        Ok(Run { summary: plan.start()?.finish()?, outputs, models, expectations })
     }
 }
 
-/// Each output's own path, and where it went.
-type Outputs = Vec<(PathBuf, PathBuf)>;
+struct Run {
+    summary: Summary,
+    /// Each output's own path, and where it went.
+    outputs: Vec<(PathBuf, PathBuf)>,
+    models: Vec<PathBuf>,
+    expectations: Vec<Expectation>,
+}
 
-/// The pipelines in a folder and below, without modules and other TOML files. Those that save a model come first.
+/// The pipelines in a folder and below, without modules, the results of sweeps and other TOML files.
+/// Those that save a model come first.
 pub(crate) fn pipelines_in(folder: &Path) -> Vec<PathBuf> {
-    let is_hidden =
-        |entry: &walkdir::DirEntry| entry.depth() > 0 && entry.file_name().to_string_lossy().starts_with('.');
+    let is_hidden = |entry: &walkdir::DirEntry| {
+        let name = entry.file_name().to_string_lossy();
+        entry.depth() > 0 && (name.starts_with('.') || name.ends_with(".sweep"))
+    };
     let entries = walkdir::WalkDir::new(folder).sort_by_file_name().into_iter().filter_entry(|entry| !is_hidden(entry));
     let mut found = Vec::new();
     for path in entries

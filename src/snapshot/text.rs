@@ -1,11 +1,10 @@
 //! A run's results as the text of a snapshot.
 
-use super::Outputs;
 use crate::{Error, Latency, Result, Summary};
 use resflow_operators::Metrics;
 use std::fmt::Write;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 /// A larger output makes a snapshot that nobody can review.
 const MAX_OUTPUT_BYTES: u64 = 64 << 20;
@@ -25,7 +24,7 @@ fn histogram(latency: &Latency) -> String {
 }
 
 /// Outputs are named relative to `folder`.
-pub(super) fn snapshot(summary: &Summary, outputs: &Outputs, folder: &Path) -> Result<String> {
+pub(super) fn snapshot(summary: &Summary, outputs: &[&(PathBuf, PathBuf)], folder: &Path) -> Result<String> {
     let mut text = format!("# Written by `resflow test --accept`.\nrows {}\n", summary.rows);
     for (name, score) in &summary.scores {
         _ = writeln!(text, "\n[score of {name}]\nscored {}  skipped {}", score.overall.count, score.skipped);
@@ -40,25 +39,21 @@ pub(super) fn snapshot(summary: &Summary, outputs: &Outputs, folder: &Path) -> R
     for (own, used) in outputs {
         let name =
             if own == Path::new("-") { "standard output".as_ref() } else { own.strip_prefix(folder).unwrap_or(own) };
-        // Models and folders of weights are judged by what they predict.
-        if let Some(content) = content(used)? {
-            _ = write!(text, "\n[output {}]\n{content}", name.display());
-        }
+        let failed = |error| Error::invalid(format!("cannot take a snapshot of `{}`: {error}", name.display()));
+        _ = write!(text, "\n[output {}]\n{}", name.display(), content(used).map_err(failed)?);
     }
     Ok(text)
 }
 
-/// The text of a file, if it is text.
-fn content(path: &Path) -> Result<Option<String>> {
-    let (Ok(file), mut bytes) = (std::fs::File::open(path), Vec::new()) else { return Ok(None) };
+fn content(path: &Path) -> std::io::Result<String> {
+    let (file, mut text) = (std::fs::File::open(path)?, String::new());
     let zipped = path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("gz"));
-    let reader: Box<dyn Read> = if zipped { Box::new(flate2::read::GzDecoder::new(file)) } else { Box::new(file) };
-    let read = reader.take(MAX_OUTPUT_BYTES + 1).read_to_end(&mut bytes);
-    match String::from_utf8(bytes).ok().filter(|_| read.is_ok()) {
-        Some(text) if text.len() as u64 > MAX_OUTPUT_BYTES => Err(Error::invalid(format!(
-            "an output is larger than {} MB; test on fewer rows, with `--set`",
+    let reader: Box<dyn Read> = if zipped { Box::new(flate2::read::MultiGzDecoder::new(file)) } else { Box::new(file) };
+    if reader.take(MAX_OUTPUT_BYTES + 1).read_to_string(&mut text)? as u64 > MAX_OUTPUT_BYTES {
+        return Err(std::io::Error::other(format!(
+            "it is larger than {} MB; test on fewer rows, with `--set`",
             MAX_OUTPUT_BYTES >> 20
-        ))),
-        text => Ok(text),
+        )));
     }
+    Ok(text)
 }

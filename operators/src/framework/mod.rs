@@ -51,6 +51,6 @@ pub use source::{Pull, Source};
 pub use states::KeyLimits;
 pub use subscription::{Delivery, Event, Status, Subscribe, Subscription};
 pub(crate) use time_step::{DAY, civil};
-pub use time_step::{TimeStep, at_clock};
+pub use time_step::{TimeStep, at_clock, is_weekend};
 pub use tree::{Attribute, Forest, Tree, TreeBuilder, Visit};
 pub use vectors::Vectors;

@@ -75,6 +75,10 @@ impl Output {
         })
     }
 
+    pub(crate) fn for_rejects(path: Option<&crate::OutputPath>, context: &Context) -> Result<Option<Self>> {
+        path.map(|path| Self::open(&path.0, context).map_err(|error| error.at("rejects"))).transpose()
+    }
+
     fn writer(&mut self) -> io::Result<&mut dyn Write> {
         Ok(match &mut self.destination {
             Destination::Stream(stream) => stream,

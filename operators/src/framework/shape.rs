@@ -16,6 +16,10 @@ pub struct Field {
     pub width: usize,
     /// All the symbols that can occur, where they are declared.
     pub alphabet: Option<Vec<Symbol>>,
+    /// How its values were made, where that changes their meaning. A model takes only the variety that it learned.
+    #[doc(hidden)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub variety: Option<String>,
     /// Which references select it.
     #[serde(skip)]
     pub listing: Listing,
@@ -60,7 +64,7 @@ impl Field {
     /// A main column that depends on all inputs.
     pub fn new(name: impl Into<String>, kind: Type) -> Self {
         let (listing, origin) = (Listing::Main, Origin::All);
-        Self { name: name.into(), kind, width: 1, alphabet: None, listing, origin, prediction: None }
+        Self { name: name.into(), kind, width: 1, alphabet: None, variety: None, listing, origin, prediction: None }
     }
 
     /// A main column of vectors.
@@ -80,7 +84,11 @@ impl Field {
 
     /// The type in words, such as `vector of 100`.
     pub fn type_name(&self) -> String {
-        if self.kind == Type::Vector { format!("vector of {}", self.width) } else { self.kind.to_string() }
+        match (self.kind, &self.variety) {
+            (Type::Vector, _) => format!("vector of {}", self.width),
+            (kind, Some(variety)) => format!("{kind} {variety}"),
+            (kind, None) => kind.to_string(),
+        }
     }
 }
 

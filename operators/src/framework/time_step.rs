@@ -18,6 +18,8 @@ pub enum TimeStep {
     Micros(i64),
     /// Months. From the end of a month they lead to the end of another.
     Months(i64),
+    /// From each of Monday to Friday to the next.
+    Weekday,
 }
 
 /// A time as a date and a time of day.
@@ -49,7 +51,31 @@ fn months(time: DateTime) -> i64 {
     12 * i64::from(time.year()) + i64::from(time.month())
 }
 
+/// The days from Monday to Friday since a Monday in 1969. A weekend counts as the Friday before it.
+fn weekdays(time: i64) -> i64 {
+    let days = time.div_euclid(DAY) + 3;
+    5 * days.div_euclid(7) + days.rem_euclid(7).min(4)
+}
+
+/// Whether a time is on a Saturday or a Sunday.
+pub fn is_weekend(time: i64) -> bool {
+    (time.div_euclid(DAY) + 3).rem_euclid(7) > 4
+}
+
 impl TimeStep {
+    /// A step of a day is one of a weekday if hardly any of the `rows` so far were on `weekends`.
+    pub fn allowing_for(self, weekends: u64, rows: u64) -> Self {
+        if self == Self::Micros(DAY) && rows >= 8 && 20 * weekends < rows { Self::Weekday } else { self }
+    }
+
+    /// The nearest whole number of steps between two times.
+    pub(crate) fn count(self, earlier: i64, later: i64) -> i64 {
+        match self {
+            Self::Weekday => weekdays(later) - weekdays(earlier),
+            _ => ((later - earlier) as f64 / DAY as f64 / self.days()).round() as i64,
+        }
+    }
+
     /// The step that leads from one time to a later one.
     pub fn between(earlier: i64, later: i64) -> Option<Self> {
         let micros = (earlier != MISSING_TIME && later > earlier).then(|| later - earlier)?;
@@ -66,6 +92,11 @@ impl TimeStep {
     pub fn after(self, time: i64, steps: i64) -> i64 {
         let later = || match self {
             Self::Micros(micros) => Timestamp::from_microsecond(time.checked_add(micros.checked_mul(steps)?)?).ok(),
+            Self::Weekday => {
+                let later = weekdays(time).checked_add(steps)?;
+                let days = 7 * later.div_euclid(5) + later.rem_euclid(5) - 3;
+                Timestamp::from_microsecond(days.checked_mul(DAY)? + time.rem_euclid(DAY)).ok()
+            }
             Self::Months(months) => {
                 let from = civil(time)?;
                 let to = from.checked_add(Span::new().try_months(months.checked_mul(steps)?).ok()?).ok()?;
@@ -80,6 +111,7 @@ impl TimeStep {
         match self {
             Self::Micros(micros) => micros as f64 / DAY as f64,
             Self::Months(months) => months as f64 * 365.25 / 12.0,
+            Self::Weekday => 1.4,
         }
     }
 }
@@ -87,6 +119,7 @@ impl TimeStep {
 impl fmt::Display for TimeStep {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
+            Self::Weekday => formatter.write_str("weekday"),
             Self::Months(months) => write!(formatter, "{months}mo"),
             Self::Micros(micros) if micros % DAY == 0 => write!(formatter, "{}d", micros / DAY),
             Self::Micros(micros) => write!(formatter, "{:#}", jiff::SignedDuration::from_micros(micros)),
@@ -109,7 +142,9 @@ impl FromStr for TimeStep {
                 _ => None,
             }
         };
-        step().ok_or(format!("`{text}` is no step of time, such as `30s`, `15m`, `1h`, `1d`, `1w` or `1mo`"))
+        step()
+            .or((text == "weekday").then_some(Self::Weekday))
+            .ok_or(format!("`{text}` is no step of time, such as `30s`, `15m`, `1h`, `1d`, `weekday`, `1w` or `1mo`"))
     }
 }
 
@@ -119,12 +154,19 @@ pub(super) struct UsualStep {
     latest: Option<i64>,
     step: Option<TimeStep>,
     lead: u8,
+    /// The rows with a time, those on weekends, and how many in a row have been earlier than the one before.
+    #[serde(default)]
+    counts: [u64; 3],
 }
 
 impl UsualStep {
     /// Takes in a row's time, and returns the step so far.
     pub(super) fn add(&mut self, time: i64) -> Option<TimeStep> {
         let before = if time == MISSING_TIME { None } else { self.latest.replace(time) };
+        if let Some(before) = before {
+            let [rows, weekends, falls] = self.counts;
+            self.counts = [rows + 1, weekends + u64::from(is_weekend(time)), if time < before { falls + 1 } else { 0 }];
+        }
         match before.and_then(|before| TimeStep::between(before, time)) {
             step @ Some(_) if step == self.step || self.lead == 0 => {
                 (self.step, self.lead) = (step, self.lead.min(50) + 1)
@@ -132,6 +174,10 @@ impl UsualStep {
             Some(_) => self.lead -= 1,
             None => {}
         }
-        self.step
+        self.step.map(|step| step.allowing_for(self.counts[1], self.counts[0]))
+    }
+
+    pub(super) fn runs_backwards(&self) -> bool {
+        self.counts[2] >= 5
     }
 }

@@ -211,9 +211,7 @@ impl Source for Read {
     }
 
     fn start(&mut self, context: &Context) -> Result<()> {
-        let opened =
-            self.keys.rejects.as_ref().map(|path| Output::open(&path.0, context).map_err(|error| error.at("rejects")));
-        opened.transpose().map(|rejects| self.rejects = rejects)
+        Output::for_rejects(self.keys.rejects.as_ref(), context).map(|rejects| self.rejects = rejects)
     }
 
     fn select(&mut self, used: &[bool]) -> Result<()> {

@@ -92,11 +92,11 @@ impl<'a> Evidence<'a> {
     }
 
     fn add(&mut self, cell: &str, written: &'a str) {
-        // Once the point is beyond doubt, a plain number has nothing to add.
-        if !cell.is_empty() && cell.bytes().all(|byte| byte.is_ascii_digit())
-            || self.points > 100 + self.commas && parse(cell, None).is_some()
-        {
-            self.numbers += 1;
+        // Only three digits after a point could be thousands.
+        let is_plain = parse(cell, None).is_some();
+        let point = cell.bytes().rposition(|byte| byte == b'.');
+        if is_plain && point.is_none_or(|point| cell.len() - point != 4 && !cell.contains(['e', 'E'])) {
+            (self.numbers, self.points) = (self.numbers + 1, self.points + usize::from(point.is_some()));
             return;
         }
         match (parse(cell, Some(Decimal::Point)), parse(cell, Some(Decimal::Comma))) {

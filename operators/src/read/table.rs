@@ -99,6 +99,8 @@ impl Table {
             };
             if whole.is_some() || has_row && enough {
                 input.consume(skipped);
+                // Numbers are read side by side, down a column, which takes enough rows in a piece.
+                input.piece_bytes = rows.get(1).map_or(0, |second| 62 * second.0).clamp(input.piece_bytes, 1 << 22);
                 return Ok((
                     Self { probed: whole.filter(|_| !input.is_live()), ..Self::new(input, syntax, headings)? },
                     rows,

@@ -126,7 +126,11 @@ fn plain_iso(text: &[u8]) -> Option<i64> {
     let year = 100 * i16::from(pair(0)) + i16::from(pair(1));
     let (date, [hour, minute, second]) =
         (Date::new(year, pair(2), pair(3)).ok()?, [4, 5, 6].map(|index| i64::from(pair(index))));
-    let seconds = date.duration_since(Date::constant(1970, 1, 1)).as_secs() + 3600 * hour + 60 * minute + second;
+    // Years that start in March end with their leap day.
+    let (years, months) = (i64::from(year) + 400 - i64::from(date.month() < 3), (i64::from(date.month()) + 9) % 12);
+    let days =
+        365 * years + years / 4 - years / 100 + years / 400 + (153 * months + 2) / 5 + i64::from(date.day()) - 865_566;
+    let seconds = 86_400 * days + 3600 * hour + 60 * minute + second;
     (hour < 24 && minute < 60 && second < 60 && year < 9999).then_some(1_000_000 * seconds)
 }
 
@@ -164,4 +168,12 @@ pub(super) fn of_numbers(cells: &[&str]) -> Option<(Spelling, bool)> {
     let size = cells.iter().find_map(|cell| fast_float2::parse::<f64, _>(cell).ok())?.abs();
     let unix = UNIX.iter().find(|unit| size * unit.1 < 1e17).map(|unit| Spelling(unit.0, None));
     Some((dates.into_iter().find(|date| fits(date.0, date.1)).map(|date| date.0).or(unix)?, false))
+}
+
+#[test]
+fn the_quick_way_agrees_with_the_library() {
+    for date in Date::constant(1, 1, 1).series(jiff::ToSpan::days(97)).take(30_000) {
+        let text = format!("{date} 23:59:07");
+        assert_eq!(plain_iso(text.as_bytes()), Spelling::DEFAULT.parse_any(&text), "{text}");
+    }
 }

@@ -32,6 +32,8 @@ pub(in crate::framework) struct Supervised<L: Learner> {
     rows: u64,
     /// The rows that a loaded model had seen.
     earlier_rows: u64,
+    /// The classes that a loaded model had.
+    loaded_classes: Option<usize>,
     planned_frozen: bool,
     progress: Progress,
     buffers: (Desk<L>, Record),
@@ -44,11 +46,19 @@ impl<L: Learner> Supervised<L> {
             learned: States::new(context.per_key(), context.key_limits),
             rows: 0,
             earlier_rows: 0,
+            loaded_classes: None,
             planned_frozen: context.frozen,
             progress: Progress { tracks, unlabelled: Unlabelled::default(), folds: Folds::default() },
             buffers: (course.desk(), course.record()),
             course,
         }
+    }
+
+    fn classes(&self) -> usize {
+        let targets = 0..self.course.context.targets.len();
+        let all =
+            self.learned.iter().flat_map(|(_, own)| targets.clone().flat_map(|target| own.encoder.classes(target)));
+        foldhash::HashSet::from_iter(all).len()
     }
 
     fn is_folding(&self) -> bool {
@@ -146,7 +156,7 @@ impl<L: Learner> Stateful for Supervised<L> {
         })
     }
 
-    fn restore(&mut self, _: Extent, bytes: &[u8]) -> Result<()> {
+    fn restore(&mut self, extent: Extent, bytes: &[u8]) -> Result<()> {
         let Stored::<_, Progress> { learned, rows, progress } = decode(bytes)?;
         match progress {
             Some(Progress { tracks, unlabelled, folds }) => {
@@ -155,7 +165,11 @@ impl<L: Learner> Stateful for Supervised<L> {
             }
             None => self.earlier_rows = rows,
         }
-        self.learned.adopt(learned)
+        self.learned.adopt(learned)?;
+        if extent == Extent::Model && self.learned.iter().next().is_some() {
+            self.loaded_classes = Some(self.classes());
+        }
+        Ok(())
     }
 
     fn report(&self) -> Report {
@@ -164,6 +178,12 @@ impl<L: Learner> Stateful for Supervised<L> {
                 .filter(|fact| fact.value > 0.0);
             models.iter().flat_map(|model| self.course.learner.facts(model)).chain(full).collect()
         });
-        Report { facts, keys: self.learned.keys(), ..Report::default() }
+        let new = self.loaded_classes.map(|loaded| self.classes().saturating_sub(loaded)).filter(|&new| new > 0);
+        let note = new.map(|new| {
+            format!(
+                "has learned classes that its model did not have, {new} in all; to only predict, leave out `target`"
+            )
+        });
+        Report { facts, keys: self.learned.keys(), notes: Vec::from_iter(note), score: None }
     }
 }

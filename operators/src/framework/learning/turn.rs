@@ -131,6 +131,11 @@ impl<'a, L: Learner> Turn<'a, L> {
         }
         self.predict(learned, track, row);
         if self.waits {
+            if track.step.runs_backwards() {
+                return Err(
+                    crate::Error::new("the times run from the newest to the oldest").help("sort the rows".to_owned())
+                );
+            }
             let done = (track.waiting.len() > protocol.longest_wait()).then(|| track.waiting.pop_front()).flatten();
             track.waiting.push_back(std::mem::replace(self.record, done.unwrap_or_else(|| course.record())));
             if !protocol.releases_first() {

@@ -190,7 +190,7 @@ impl Ledger {
             forecasts: Vec::new(),
             trace: Trace { points, ahead: None, timed: scoring.due.is_some(), in_order },
             roc: if self.classes.len() == 2 { self.auc.curve() } else { Vec::new() },
-            probable_class: !scoring.classes && self.distinct.len() == 2,
+            probable_class: !scoring.classes && self.distinct.len() == 2 && self.count() >= 20,
         }
     }
 }

@@ -124,6 +124,10 @@ pub struct Forecast {
     /// Empty without `by`.
     #[serde(skip_serializing_if = "str::is_empty")]
     pub key: Symbol,
+    /// The name of the predicted column.
+    pub target: String,
+    /// How many rows ahead it is.
+    pub horizon: usize,
     /// The time or the row, as text.
     #[serde(rename = "for")]
     pub due: Symbol,

@@ -14,6 +14,8 @@ use std::collections::VecDeque;
 /// The settings of a [`Scorer`]. Its inputs are the prediction, the target, and the further columns placed here.
 #[derive(Clone, Debug, Default)]
 pub struct Scoring {
+    /// The name of the target.
+    pub target: String,
     /// Whether the target is a class.
     pub classes: bool,
     /// How many rows ahead the prediction is.
@@ -271,6 +273,8 @@ impl Stateful for Scorer {
             score.trace.ahead = Some(guess.point(f64::NAN)).filter(|_| score.trace.in_order && !classes);
             score.forecasts.push(Forecast {
                 key: key.clone(),
+                target: self.scoring.target.clone(),
+                horizon: self.scoring.horizon,
                 due: self.scoring.due.map_or(row.to_string().into(), |_| Column::Times(vec![time]).symbol(0)),
                 prediction: if classes {
                     SymbolText::Text(ledger.classes[value as usize].to_string())

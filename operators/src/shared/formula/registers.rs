@@ -2,6 +2,7 @@
 
 use super::program::Instruction;
 use crate::{Column, MISSING_TIME, Symbol};
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
 /// Each register has `length` numbers and, if the formula has any symbols, as many symbols. The half that is not in use
@@ -90,19 +91,18 @@ impl Own<'_> {
         self.symbols.iter_mut().enumerate().for_each(|(row, own)| *own = symbol(row));
     }
 
-    /// Takes the value of a register, or a missing one, in the rows for which `holds`.
+    /// Takes the value of a register, or a missing one, in each row for which `holds` says so.
     #[inline(always)]
-    fn take_where(&mut self, known: Known, register: Option<usize>, holds: impl Fn(usize) -> bool) {
-        match register {
-            Some(register) => {
-                let pairs = self.numbers.iter_mut().zip(known.numbers(register)).enumerate();
-                pairs.for_each(|(row, (own, &other))| *own = std::hint::select_unpredictable(holds(row), other, *own));
+    fn take_where(&mut self, known: Known, register: Option<usize>, holds: impl Iterator<Item = bool> + Clone) {
+        let numbers = self.numbers.iter_mut().zip(holds.clone());
+        match register.map(|register| known.numbers(register)) {
+            Some(others) => {
+                numbers.zip(others).for_each(|((own, holds), &other)| *own = select_unpredictable(holds, other, *own))
             }
-            None => (0..known.rows)
-                .for_each(|row| self.numbers[row] = if holds(row) { f64::NAN } else { self.numbers[row] }),
+            None => numbers.for_each(|(own, holds)| *own = select_unpredictable(holds, f64::NAN, *own)),
         }
-        for row in (0..self.symbols.len()).filter(|&row| holds(row)) {
-            self.symbols[row] = register.map_or("", |register| known.symbol(register, row)).into();
+        for (row, (own, _)) in self.symbols.iter_mut().zip(holds).enumerate().filter(|(_, pair)| pair.1) {
+            *own = register.map_or("", |register| known.symbol(register, row)).into();
         }
     }
 
@@ -132,17 +132,17 @@ impl Own<'_> {
             }),
             // These two go from the last choice to the first, so that the first that holds has the last word.
             Instruction::Coalesce(values) => {
-                self.take_where(known, None, |_| true);
+                self.take_where(known, None, (0..known.rows).map(|_| true));
                 for &value in values.iter().rev() {
-                    self.take_where(known, Some(value), |row| !known.is_missing(value, row));
+                    self.take_where(known, Some(value), (0..known.rows).map(|row| !known.is_missing(value, row)));
                 }
             }
             Instruction::If { conditions, values } => {
-                self.take_where(known, values.last().copied(), |_| true);
+                self.take_where(known, values.last().copied(), (0..known.rows).map(|_| true));
                 for (&condition, &value) in conditions.iter().zip(values).rev() {
                     let condition = known.numbers(condition);
-                    self.take_where(known, Some(value), |row| condition[row] != 0.0);
-                    self.take_where(known, None, |row| condition[row].is_nan());
+                    self.take_where(known, Some(value), condition.iter().map(|&condition| condition != 0.0));
+                    self.take_where(known, None, condition.iter().map(|condition| condition.is_nan()));
                 }
             }
             _ => {}

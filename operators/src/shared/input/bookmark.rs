@@ -40,9 +40,8 @@ impl Bookmark {
         }
         self.done.iter().enumerate().try_for_each(|(index, &hash)| {
             let mut input = open(index)?;
-            while !input.is_live() && !input.ended {
-                input.consume(input.rest().len());
-                input.fill(Duration::MAX)?;
+            if !input.is_live() {
+                input.pass_rest();
             }
             let is_same = input.is_live() || input.hash_up_to(input.text.len()) == hash;
             if is_same { Ok(()) } else { Err(input.changed("is not what was read before the later files")) }

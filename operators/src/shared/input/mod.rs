@@ -34,6 +34,8 @@ pub(crate) struct Input {
     text: String,
     start: usize,
     piece: Vec<u8>,
+    /// How much of a file is read at a time.
+    pub(crate) piece_bytes: usize,
     decoder: Decoder,
     ended: bool,
     failure: Option<Error>,
@@ -72,6 +74,7 @@ impl Input {
             text: text.to_owned(),
             start: 0,
             piece: Vec::new(),
+            piece_bytes: PIECE,
             decoder: UTF_8.new_decoder(),
             ended: true,
             dropped: (0, 0),
@@ -125,10 +128,24 @@ impl Input {
         result
     }
 
+    /// What has kept it from reading on, if anything.
+    pub(crate) fn failure(&self) -> Result<()> {
+        self.failure.clone().map_or(Ok(()), Err)
+    }
+
+    /// Consumes a file as far as it can be read, and takes that for its end.
+    pub(crate) fn pass_rest(&mut self) {
+        while !self.ended && self.failure.is_none() {
+            self.consume(self.rest().len());
+            _ = self.fill(Duration::MAX);
+        }
+        (self.start, self.ended) = (self.text.len(), true);
+    }
+
     /// Reads more. Returns false if live input brought nothing within `timeout`.
     pub(crate) fn fill(&mut self, timeout: Duration) -> Result<bool> {
         // A fault waits until the text before it has been used, and is then the answer to every call.
-        self.failure.clone().map_or(Ok(()), Err)?;
+        self.failure()?;
         if self.ended {
             return Ok(true);
         }
@@ -146,7 +163,7 @@ impl Input {
             );
         }
         // A long record is parsed again after each piece, so the pieces grow with it. A small file needs a small one.
-        let wanted = self.size.map_or(PIECE, |size| PIECE.min(size as usize + 4096)).max(self.rest().len());
+        let wanted = self.piece_bytes.min(self.size.map_or(PIECE, |size| size as usize + 4096)).max(self.rest().len());
         let read = self.pieces.next(&mut self.piece, wanted, timeout);
         let Some(ended) = read.map_err(|error| unreadable(&self.name, error))? else { return Ok(false) };
         self.ended = ended;

@@ -11,6 +11,7 @@ mod xml;
 
 pub(crate) use xml::declared_encoding;
 
+use crate::{Field, Type};
 use crate::{Symbol, TreeBuilder};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -66,6 +67,20 @@ pub(crate) struct Options {
     pub(crate) inner_labels: bool,
     pub(crate) record: Option<String>,
     pub(crate) class: Option<String>,
+}
+
+impl Options {
+    /// The column of the trees that it gives, from texts of `format` if that is known.
+    pub(crate) fn field(&self, format: Option<Format>) -> Field {
+        let attributes = self.attributes.filter(|&keep| format.is_none_or(|format| keep == (format == Format::Xml)));
+        let keys = [
+            attributes.map(|keep| format!("`attributes = {keep}`")),
+            (!self.inner_labels).then(|| "`inner_labels = false`".to_owned()),
+        ];
+        let variety =
+            keys.into_iter().flatten().reduce(|a, b| format!("{a} and {b}")).map(|keys| format!("read with {keys}"));
+        Field { variety, ..Field::new("tree", Type::Tree) }
+    }
 }
 
 /// What a parser found at the start of a text.
