@@ -97,7 +97,8 @@ impl ReadTrees {
     /// `None` while there is too little text to tell its format.
     fn recognise(&self) -> Result<Option<Parser>> {
         let (input, Options { record, class, inner_labels, .. }) = (&self.input, &self.options);
-        if self.format.is_none() && !input.ended() && !input.rest().trim_start().contains('\n') && input.is_live() {
+        let has_enough = input.ended() || if input.is_live() { input.rest().trim_start().contains('\n') } else { input.rest().len() >= trees::SAMPLE };
+if self.format.is_none() && !has_enough && input.failure().is_ok() {
             return Ok(None);
         }
         let format = match self.format.or_else(|| Format::of(input.rest())) {
@@ -188,7 +189,7 @@ impl Source for ReadTrees {
             paths: paths.clone(),
         };
         if !source.input.is_live() {
-            let parser = source.input.fill(Duration::MAX).and_then(|_| source.recognise());
+            let parser = source.input.fill_to(trees::SAMPLE).and_then(|()| source.recognise());
             source.at.parser = if keys.rejects.is_some() { parser.unwrap_or(None) } else { parser? };
         }
         let fields = [

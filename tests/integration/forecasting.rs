@@ -24,7 +24,7 @@ fn it_says_what_it_chose_and_prints_what_comes_next() {
     let printed = outcome.ok();
     let starts: Vec<_> =
         printed.lines().map(|line| line.splitn(4, ',').take(3).collect::<Vec<_>>().join(",")).collect();
-    assert_eq!(starts, ["target,horizon,for", "LOAD,1,2026-03-16T00:00:00", "LOAD,24,2026-03-16T23:00:00"]);
+    assert_eq!(starts, ["target,horizon,for", "load,1,2026-03-16T00:00:00", "load,24,2026-03-16T23:00:00"]);
 
     let text = folder.run("forecast load.csv --target load --horizon 1,24 --print-pipeline").ok();
     folder.write("p.toml", &text);

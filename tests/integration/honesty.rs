@@ -137,6 +137,6 @@ fn auc_equals_the_share_of_well_ordered_pairs() {
 
 #[test]
 fn two_valued_numbers_are_reported_as_a_probable_class() {
-    let summary = push(GIVEN, vec![("y", vec![0.0, 1.0, 0.0].into()), ("said", vec![0.0; 3].into())], "guess");
+    let summary = push(GIVEN, vec![("y", [0.0, 1.0].repeat(10).into()), ("said", vec![0.0; 20].into())], "guess");
     assert!(summary.notes[0].contains("only two values"));
 }

@@ -9,7 +9,7 @@ use crate::simd::*;
 /// The vectors in a tile. Their sums take 24 of the 32 registers of AVX-512, and 12 of the 16 of AVX2.
 const TILE: usize = 6;
 /// So many vectors, over so many columns, stay in the second-level cache beside a block of weights.
-const PANEL: (usize, usize) = (40 * TILE, 384);
+const PANEL: (usize, usize) = (40 * TILE, 304);
 
 /// Vectors that lie `stride` values apart.
 #[derive(Clone, Copy)]
@@ -28,33 +28,47 @@ impl Columns {
     fn add_products_with<S: Simd>(&self, simd: S, vectors: Strided, sums: &mut [f32]) {
         let (width, (_, columns)) = (self.shape().0.next_multiple_of(LANES), self.shape());
         let widest = if S::f32s::LEN >= LANES { RUN } else { LANES };
-        for (panel, sums) in sums.chunks_mut(PANEL.0 * width).enumerate() {
-            for first in (0..columns).step_by(PANEL.1) {
+        let (depth, mut strip) = (columns.div_ceil(columns.div_ceil(PANEL.1).max(1)).max(1), None::<Box<Strip>>);
+for (panel, sums) in sums.chunks_mut(PANEL.0 * width).enumerate() {
+            for first in (0..columns).step_by(depth) {
                 let values = &vectors.values[panel * PANEL.0 * vectors.stride + first..];
                 for row in (0..width).step_by(widest) {
-                    let block = &self.block(row / RUN)[first..columns.min(first + PANEL.1)];
-                    let part = Part { block, row, width, vectors: Strided { values, ..vectors } };
-                    match widest.min(width - row) / LANES {
-                        1 => part.add::<S, 1>(simd, sums),
-                        2 => part.add::<S, 2>(simd, sums),
-                        3 => part.add::<S, 3>(simd, sums),
-                        _ => part.add::<S, 4>(simd, sums),
-                    }
-                }
-            }
-        }
-    }
+                    let (block, vectors) = (&self.block(row / RUN)[first..columns.min(first + depth)], Strided { values, ..vectors });
+let (block, lane) = (lanes(block.as_flattened()).as_chunks::<4>().0, row % RUN / LANES);
+if widest == LANES && sums.len() >= 3 * TILE * width {
+// Where they lie, these weights would share a quarter of the first-level cache.
+let strip = &mut strip.get_or_insert_with(|| Box::new(Strip([[[0.0; LANES]]; PANEL.1]))).0[..block.len()];
+strip.iter_mut().zip(block).for_each(|(own, column)| own[0] = column[lane]);
+Part { block: strip, lane: 0, row, width, vectors }.add::<S, 1>(simd, sums);
+continue;
+}
+let part = Part { block, lane, row, width, vectors };
+match widest.min(width - row) / LANES {
+1 => part.add::<S, 1>(simd, sums),
+2 => part.add::<S, 2>(simd, sums),
+3 => part.add::<S, 3>(simd, sums),
+_ => part.add::<S, 4>(simd, sums),
+}
+}
+}
+}
+}
 }
 
+#[repr(align(64))]
+struct Strip([[[f32; LANES]; 1]; PANEL.1]);
+
 /// Some columns of the rows from `row` on.
-struct Part<'a> {
-    block: &'a [[f32; RUN]],
+struct Part<'a, const RUNS: usize> {
+block: &'a [[[f32; LANES]; RUNS]],
+/// Where `row` is in each column.
+lane: usize,
     row: usize,
     width: usize,
     vectors: Strided<'a>,
 }
 
-impl Part<'_> {
+impl<const RUNS: usize> Part<'_, RUNS> {
     #[inline(always)]
     fn add<S: Simd, const WIDE: usize>(&self, simd: S, sums: &mut [f32]) {
         let count = sums.len() / self.width;
@@ -70,7 +84,7 @@ impl Part<'_> {
     #[expect(clippy::needless_range_loop, reason = "indexed arrays of constant size stay in registers")]
     fn add_tile<S: Simd, const WIDE: usize, const HIGH: usize>(&self, simd: S, first: usize, sums: &mut [f32]) {
         let (mut totals, mut vectors) = ([[splat(simd, 0.0); WIDE]; HIGH], [&[][..]; HIGH]);
-        let (place, lane) = (|vector| (first + vector) * self.width + self.row, self.row % RUN / LANES % (5 - WIDE));
+        let (place, lane) = (|vector| (first + vector) * self.width + self.row, self.lane % (RUNS + 1 - WIDE));
         for vector in 0..HIGH {
             vectors[vector] = &self.vectors.values[(first + vector) * self.vectors.stride..][..self.block.len()];
             for part in 0..WIDE {
@@ -80,7 +94,7 @@ impl Part<'_> {
         for column in 0..self.block.len() {
             let mut weights = [splat(simd, 0.0); WIDE];
             for part in 0..WIDE {
-                weights[part] = load(simd, &lanes(&self.block[column])[lane + part]);
+                weights[part] = load(simd, &self.block[column][lane + part]);
             }
             for vector in 0..HIGH {
                 let x = splat(simd, vectors[vector][column]);

@@ -33,11 +33,14 @@ pub(crate) enum Format {
     Iupac,
 }
 
+/// How much of a text decides its format.
+pub(crate) const SAMPLE: usize = 1 << 20;
+
 impl Format {
     /// What the start of a text looks like, if anything.
     pub(crate) fn of(text: &str) -> Option<Self> {
         let is_content = |line: &&str| !line.is_empty() && !line.starts_with(['#', ';']);
-        let text = &text[..text.floor_char_boundary(1 << 20)];
+        let text = &text[..text.floor_char_boundary(SAMPLE)];
         let line = text.lines().map(str::trim).find(is_content)?;
         let (head, rest) = line.split_once('(').unwrap_or((line, ""));
         let is_linkage =
@@ -48,7 +51,7 @@ impl Format {
             b'{' => Self::Json,
             _ if !head.is_empty() && is_linkage(rest.split(')').next()?) && !line.ends_with(';') => Self::Iupac,
             _ if head.contains("|BT|") => Self::Sexpr,
-            _ if ends_as_newick() => Self::Newick,
+            _ if ends_as_newick() || line.starts_with("(((") && !line.contains(' ') => Self::Newick,
             b'[' => Self::Json,
             _ if head.contains(':') && rest.contains('$') => Self::Inex,
             // A long Newick tree may not end within the sample, and one in a cell often lacks its semicolon.
