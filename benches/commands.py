@@ -32,7 +32,7 @@ def milliseconds(*command: object) -> float:
 
 def start_up(words: str) -> Job:
     def job() -> tuple[float, float, str]:
-        data, forecast = series(100), [RESFLOW, "forecast", "series.csv", "--target=load"]
+        data, forecast = series(100), [str(RESFLOW), "forecast", "series.csv", "--target=load"]
         (FOLDER / "forecast.toml").write_bytes(
             subprocess.check_output([*forecast, "-q", "--print-pipeline"], cwd=FOLDER)
         )

@@ -51,13 +51,13 @@ def main() -> None:
         if is_picked(case.name):
             measured = [case.measure() for _ in range(RUNS)]
             figures = {name: statistics.median(run[name] for run in measured) for name in measured[0]}
-            ours = (round(figures[name], 1) for name in ("small", "middle", "large", "python"))
+            timings = (round(figures[name], 1) for name in ("small", "middle", "large", "python"))
             fastest = min(case.peers, key=lambda name: figures[name], default=None)
             beside = (
                 (f"{fastest}, {figures[fastest]:,.1f}", figures[fastest] / figures["large"]) if fastest else ("", "")
             )
             memory = f"{figures['small_mb']:.0f}, {figures['large_mb']:.0f}"
-            line(case.name, f"{case.rows:,}", *(f"{figure:,}" for figure in ours), *beside, memory)
+            line(case.name, f"{case.rows:,}", *(f"{figure:,}" for figure in timings), *beside, memory)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Measures the accuracies in docs/esht.md and docs/fimtdd.md, and prints them as Markdown tables.
+"""Measures the accuracies in docs/esht.md, fimtdd.md and real-data.md, and prints them as Markdown tables.
 
 Run `cargo build --release` first, or name another binary in RESFLOW. The table `real` needs RESFLOW_DATA.
 Arguments pick the tables whose names contain them. Each figure is the median of seeds 1 to 10.

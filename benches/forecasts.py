@@ -1,4 +1,4 @@
-"""Measures the accuracies in docs/forecasting.md, and prints them as Markdown tables.
+"""Measures the accuracies in docs/real-data.md, and prints them as Markdown tables.
 
 Run `cargo build --release` first, or name another binary in RESFLOW. RESFLOW_DATA names the folder of the data sets.
 Arguments pick the tables whose names contain them. Each figure is the median of seeds 1 to 5, unless it says otherwise.

@@ -5,7 +5,6 @@ import os
 import subprocess
 import tempfile
 import time
-from pathlib import Path
 
 import numpy as np
 import scipy.io

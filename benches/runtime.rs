@@ -1,8 +1,8 @@
-//! What the runtime adds to calling the models in a plain loop, and what a second thread gains.
+//! What the runtime adds to calling the models in a plain loop, what a second thread gains, and what a push costs.
 //!
 //! Each figure is the best of several alternating runs, because a busy machine only ever adds time.
 
-use resflow::Pipeline;
+use resflow::{Field, Pipeline, Type};
 use resflow_models::example::{Features, Task, padded};
 use resflow_models::fimtdd::{LeafModel, Settings, Tree, Visit};
 use resflow_models::friedman;
@@ -125,8 +125,37 @@ fn two_equal_stages() {
     );
 }
 
+/// The same rows, pushed by a program in pieces of each size, beside a run that has them all in memory.
+fn pushed_rows() {
+    const ROWS: usize = 100_000;
+    let source = Pipeline::from_text("nodes.data.type = 'friedman'").set("data.rows", ROWS).collect("data.*");
+    let columns = source.run().expect("the pipeline is sound").collected;
+    let fields = || columns.keys().map(|name| Field::new(name, Type::Number));
+    let nodes =
+        [("fimtdd", "type = 'fimtdd', target = 'data.y'"), ("reservoir of 37 units", "type = 'reservoir', units = 37")];
+    for (name, keys) in nodes {
+        let pipeline =
+            Pipeline::from_text(&format!("nodes.it = {{ input = 'data.*', {keys} }}")).collect("it").threads(1);
+        let given = pipeline.clone().input("data", fields().zip(columns.values().cloned()));
+        let whole = streaming(given.expect("the columns are alike"));
+        for piece in [1, 10, 100] {
+            let pushed = || {
+                let mut session = pipeline.clone().feed("data", fields()).start().expect("the pipeline is sound");
+                let start = Instant::now();
+                for first in (0..ROWS).step_by(piece) {
+                    let rows = columns.values().map(|column| column.numbers()[first..first + piece].to_vec().into());
+                    black_box(session.push("data", rows).expect("the rows are sound"));
+                }
+                start.elapsed().as_secs_f64()
+            };
+            compare(name, ROWS, (&format!("pushes of {piece}"), &pushed), ("in memory", &whole));
+        }
+    }
+}
+
 fn main() {
     friedman_tree();
     echo_state_tree();
     two_equal_stages();
+    pushed_rows();
 }

@@ -1,4 +1,4 @@
-"""Measures the accuracies in docs/trees.md, and prints them as Markdown tables.
+"""Measures the accuracies in docs/deeptesn.md and real-data.md, and prints them as Markdown tables.
 
 Run `cargo build --release` first, or name another binary in RESFLOW. RESFLOW_DATA names the folder of the data sets.
 Arguments pick the tables whose names contain them. A figure after ± is a standard error.

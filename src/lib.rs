@@ -34,3 +34,7 @@ pub use runtime::{Monitor, Progress, Rows, Session};
 pub use sweep::{Estimate, Ranked, Spread, Sweep, SweepSummary};
 #[doc(hidden)]
 pub use sweep::{Job, JobResult};
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/rust.md")]
+struct Manual;

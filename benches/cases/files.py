@@ -36,7 +36,7 @@ def write(name: str, rows: int, table: Table, ending: str) -> Case:
         path, level = FOLDER / f"theirs.{ending}", {"method": "gzip", "compresslevel": 1} if "gz" in ending else None
         return lambda: (
             write_lines(frame, path) if ending == "jsonl" else frame.to_csv(path, index=False, compression=level)
-        )  # type: ignore[arg-type]
+        )
 
     keys = {"type": "write", "input": "data.*", "path": str(FOLDER / f"ours.{ending}")}
     return Case(f"write {name}", rows, keys, table, peers={"pandas": pandas}, peer_share=0.1)

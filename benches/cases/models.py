@@ -58,7 +58,9 @@ def batch_ridge(frame: pd.DataFrame) -> Any:
     return lambda: (Ridge() if y.dtype.kind == "f" else RidgeClassifier()).fit(x, y).predict(x)
 
 
-def learner(name: str, rows: int, table: Table, keys: dict[str, Any], share: float = 0.1, **peers: Peer) -> Case:
+def learner(
+    name: str, rows: int, table: Table, keys: dict[str, Any], peers: dict[str, Peer], share: float = 0.1
+) -> Case:
     keys = {"type": name.split(",")[0], "input": "data.*", "target": "data.y"} | keys
     return Case(name, rows, keys, table, peers=peers, peer_share=share)
 
@@ -76,30 +78,28 @@ CASES = [
     reservoir("imported, 2,500 units", 2_000, 2500, imported=True),
     reservoir("imported, density 0.005", 20_000, 2500, 0.005, imported=True),
     reservoir("imported, 500 units, density 1", 20_000, 500, 1.0, imported=True),
-    learner("fimtdd, 37 inputs", 500_000, tables.features_37, {}, **TREE),
-    learner("fimtdd, 200 inputs", 100_000, tables.features_200, {}, **TREE),
+    learner("fimtdd, 37 inputs", 500_000, tables.features_37, {}, TREE),
+    learner("fimtdd, 200 inputs", 100_000, tables.features_200, {}, TREE),
     learner(
         "fimtdd, 50 classes",
         500_000,
         tables.classes_50,
         {},
-        MOA=moa("trees.HoeffdingTree", 50),
-        samlb=samlb("HoeffdingTreeClassifier"),
+        {"MOA": moa("trees.HoeffdingTree", 50), "samlb": samlb("HoeffdingTreeClassifier")},
     ),
-    learner("perceptron, 200 inputs", 100_000, tables.features_200, {}, **LINEAR),
+    learner("perceptron, 200 inputs", 100_000, tables.features_200, {}, LINEAR),
     learner(
         "perceptron, 50 classes",
         500_000,
         tables.classes_50,
         {},
-        MOA=moa("functions.Perceptron", 50),
-        samlb=samlb("SoftmaxRegression"),
+        {"MOA": moa("functions.Perceptron", 50), "samlb": samlb("SoftmaxRegression")},
     ),
-    learner("perceptron, 100 hidden units", 500_000, tables.features_37, {"hidden": 100}),
-    learner("rls, 37 inputs", 500_000, tables.features_37, {}, BLAS=blas_rls),
-    learner("rls, 200 inputs", 100_000, tables.features_200, {}, BLAS=blas_rls),
-    learner("rls, 50 classes", 500_000, tables.classes_50, {}, BLAS=blas_rls),
-    learner("ridge, 37 inputs", 500_000, tables.features_37, {}, 1.0, **{"scikit-learn": batch_ridge}),
-    learner("ridge, 200 inputs", 100_000, tables.features_200, {}, 1.0, **{"scikit-learn": batch_ridge}),
-    learner("ridge, 50 classes", 500_000, tables.classes_50, {}, 1.0, **{"scikit-learn": batch_ridge}),
+    learner("perceptron, 100 hidden units", 500_000, tables.features_37, {"hidden": 100}, {}),
+    learner("rls, 37 inputs", 500_000, tables.features_37, {}, {"BLAS": blas_rls}),
+    learner("rls, 200 inputs", 100_000, tables.features_200, {}, {"BLAS": blas_rls}),
+    learner("rls, 50 classes", 500_000, tables.classes_50, {}, {"BLAS": blas_rls}),
+    learner("ridge, 37 inputs", 500_000, tables.features_37, {"lambda": 1}, {"scikit-learn": batch_ridge}, 1.0),
+    learner("ridge, 200 inputs", 100_000, tables.features_200, {"lambda": 1}, {"scikit-learn": batch_ridge}, 1.0),
+    learner("ridge, 50 classes", 500_000, tables.classes_50, {"lambda": 1}, {"scikit-learn": batch_ridge}, 1.0),
 ]

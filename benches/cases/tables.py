@@ -62,5 +62,5 @@ def features_200(rows: int) -> pd.DataFrame:
 def classes_50(rows: int) -> pd.DataFrame:
     frame = uniform(rows, 37)
     return frame.assign(
-        y=np.char.add("c", ((frame.x0 * 9.99).astype(int) * 5 + (frame.x1 * 4.99).astype(int)).to_numpy(str))
+        y=np.char.add("c", ((frame.x0 * 9.99).astype(int) * 5 + (frame.x1 * 4.99).astype(int)).to_numpy().astype(str))
     )

@@ -79,7 +79,7 @@ def encoder(name: str, rows: int, nodes: int, degree: int) -> Case:
             heights[(child - 1) // degree] = max(heights[(child - 1) // degree], heights[child] + 1)
         return lambda: peers.deep_tesn(node % 65, parents, heights[node % nodes], node // nodes, 37, 4)
 
-    others = {"data": data, "batch": {"type": "tree_batcher", "input": "data"}}
+    others: dict[str, dict[str, Any]] = {"data": data, "batch": {"type": "tree_batcher", "input": "data"}}
     return Case(f"deep_tesn, {name}", rows, keys, others=others, peers={"NumPy": numpy}, peer_share=0.1)
 
 

@@ -52,7 +52,7 @@ impl Config for Calendar {
     const EXAMPLE: &str = r#"
 [nodes.data]
 type = "read"
-path = "fixtures/load.csv"
+path = "pipelines/data/load.csv"
 
 [nodes.example]
 type = "calendar"

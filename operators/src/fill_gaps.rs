@@ -29,7 +29,7 @@ impl Config for Keys {
     const EXAMPLE: &str = r#"
 [nodes.data]
 type = "read"
-path = "fixtures/load.csv"
+path = "pipelines/data/load.csv"
 
 [nodes.example]
 type = "fill_gaps"

@@ -97,8 +97,13 @@ impl ReadTrees {
     /// `None` while there is too little text to tell its format.
     fn recognise(&self) -> Result<Option<Parser>> {
         let (input, Options { record, class, inner_labels, .. }) = (&self.input, &self.options);
-        let has_enough = input.ended() || if input.is_live() { input.rest().trim_start().contains('\n') } else { input.rest().len() >= trees::SAMPLE };
-if self.format.is_none() && !has_enough && input.failure().is_ok() {
+        let has_enough = input.ended()
+            || if input.is_live() {
+                input.rest().trim_start().contains('\n')
+            } else {
+                input.rest().len() >= trees::SAMPLE
+            };
+        if self.format.is_none() && !has_enough && input.failure().is_ok() {
             return Ok(None);
         }
         let format = match self.format.or_else(|| Format::of(input.rest())) {

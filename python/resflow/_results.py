@@ -67,7 +67,9 @@ class Result(_Told):
         import pandas
 
         rows = [own for score in self.scores.values() for own in score.get("forecasts", [])]
-        table = pandas.DataFrame(own | dict(zip(("lower", "upper"), own.get("interval", ()), strict=False)) for own in rows)
+        table = pandas.DataFrame(
+            own | dict(zip(("lower", "upper"), own.get("interval", ()), strict=False)) for own in rows
+        )
         if rows:
             table["for"] = (pandas.to_numeric if rows[0]["for"].isdigit() else pandas.to_datetime)(table["for"])
         return table.drop(columns="interval", errors="ignore")

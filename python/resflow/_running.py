@@ -5,8 +5,6 @@ import tomllib
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, Unpack
 
-import numpy as np
-
 from . import _engine, _tables
 from ._engine import PipelineError
 from ._results import Result
@@ -28,19 +26,9 @@ def run(
     """
     spec = describe(pipeline, data, **options)
     spec = dataclasses.replace(spec, checkpoint=checkpoint, checkpoint_every=checkpoint_every)
-    (told, columns), keeps_rows = _engine.run(spec)
-    index = getattr(data, "index", None) if keeps_rows else None
-    return Result(told, columns if data is None else _as_given(columns, _tables.columns(data)), index)
-
-
-def _as_given(columns: dict[str, Any], given: Mapping[Hashable, Any]) -> dict[str, Any]:
-    """Symbols that stand for booleans or for categories of numbers are those again."""
-    for labels in _tables.labels(given):
-        for name, values in columns.items():
-            is_text = name in given and labels not in _tables.labels({name: given[name]})
-            if getattr(values, "dtype", None) == np.dtype(object) and not is_text and set(values) - {None} <= labels.keys():
-                columns[name] = np.array([labels.get(value) for value in values], object)
-    return columns
+    (told, columns), originals, keeps_rows = _engine.run(spec)
+    labels = _tables.labels({} if data is None else _tables.columns(data), originals)
+    return Result(told, _tables.as_given(columns, labels), getattr(data, "index", None) if keeps_rows else None)
 
 
 def forecast(
@@ -56,7 +44,9 @@ def forecast(
 ) -> Result:
     """Does for a frame what `resflow forecast` does for a file. `Result.forecasts` has what comes next."""
     flags = {"target": target, "horizon": horizon, "by": by, "known": known, "exclude": exclude, "interval": interval}
-    lists = {name: own if isinstance(own, Iterable) and not isinstance(own, str) else [own] for name, own in flags.items()}
+    lists = {
+        name: own if isinstance(own, Iterable) and not isinstance(own, str) else [own] for name, own in flags.items()
+    }
     start = {name: _tables.head(values, 10_000) for name, values in _tables.columns(data).items()}
     sample = describe({}, start, types=options.get("types", {}))
     arguments = [f"--{name}={value}" for name, values in lists.items() for value in values]
@@ -75,12 +65,15 @@ class Session:
     def __init__(self, pipeline: Pipeline, **options: Unpack[Options]) -> None:
         self._spec, self._types = describe(pipeline, **options), dict(options.get("types", {}))
         self._fields: list[_tables.Field] = []
+        self._labels: _tables.Labels = {}
         self._engine: _engine.Session | None = None
 
     def _started(self, given: Mapping[Hashable, Any]) -> _engine.Session:
         if self._engine is None:
             fields = _tables.fields(given, self._spec.types, self._types)
             self._engine, self._fields = _engine.Session(self._spec, fields, self._offline), fields
+            if any(kind == "symbol" for _, kind, _ in fields):
+                self._labels = _tables.labels(given, self._engine.originals())
         return self._engine
 
     def _push(self, given: Mapping[Hashable, Any], learn: bool, start: bytes | None = None) -> dict[str, Any]:
@@ -94,11 +87,14 @@ class Session:
 
     def push(self, rows: Table, *, learn: bool = True) -> dict[str, Any]:
         """Passes rows through the pipeline, and returns the collected columns of those that are done."""
-        return self._push(_tables.columns(rows), learn)
+        return _tables.as_given(self._push(_tables.columns(rows), learn), self._labels)
 
     def push_row(self, row: dict[Any, Any], *, learn: bool = True) -> dict[str, Any]:
         """Passes one row through the pipeline, and returns its collected values, or nothing if it is held back."""
-        return (self._engine or self._started({name: [value] for name, value in row.items()})).push_row(row, learn)
+        done = (self._engine or self._started({name: [value] for name, value in row.items()})).push_row(row, learn)
+        if self._labels:
+            done |= {name: own.get(done[name], done[name]) for name, own in self._labels.items() if name in done}
+        return done
 
     def summary(self) -> Result:
         """The scores and latencies so far."""
@@ -106,7 +102,8 @@ class Session:
 
     def finish(self) -> Result:
         """Ends the data, makes the outputs final and saves the models. The result has the rows that were held back."""
-        return Result(*self._running().finish())
+        told, columns = self._running().finish()
+        return Result(told, _tables.as_given(columns, self._labels))
 
     def _running(self) -> _engine.Session:
         if self._engine is None:
@@ -117,11 +114,18 @@ class Session:
         # Plain values and the stored format alone, which later releases can read.
         spec = dataclasses.asdict(self._spec)
         checkpoint = self._engine and self._engine.checkpoint()
-        return {"spec": spec, "types": self._types, "fields": self._fields, "checkpoint": checkpoint}
+        return {
+            "spec": spec,
+            "types": self._types,
+            "fields": self._fields,
+            "labels": self._labels,
+            "checkpoint": checkpoint,
+        }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self._spec = dataclasses.replace(describe({}), **state["spec"])
         self._types, self._fields, self._engine = state["types"], state["fields"], None
+        self._labels = state.get("labels", {})
         if state["checkpoint"]:
             self._engine = _engine.Session(self._spec, self._fields, self._offline)
             self._engine.restore(state["checkpoint"])

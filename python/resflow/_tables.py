@@ -15,6 +15,7 @@ from ._engine import PipelineError
 Table: TypeAlias = Any
 #: A column's name, type and width.
 Field: TypeAlias = tuple[Hashable, str, int]
+Labels: TypeAlias = dict[str, dict[str, Any]]
 
 
 def columns(table: Table) -> dict[Hashable, Any]:
@@ -39,11 +40,25 @@ def head(values: Any, rows: int) -> Any:
     return values[:rows] if hasattr(values, "__getitem__") else list(values)[:rows]
 
 
-def labels(given: Mapping[Hashable, Any]) -> list[dict[str, Any]]:
-    """For each column of booleans or of categories that are no texts, its values by their symbols."""
-    dtypes = [values.dtype for values in given.values() if hasattr(values, "dtype")]
-    kinds = [[False, True] if own.kind == "b" else list(getattr(own, "categories", [])) for own in dtypes]
-    return [{str(value): value for value in own} for own in kinds if own and not isinstance(own[0], str)]
+def labels(given: Mapping[Hashable, Any], originals: Mapping[str, str]) -> Labels:
+    """For each column whose original holds booleans or categories that are no texts, its values by their symbols."""
+    columns, found = {str(name): values for name, values in given.items()}, {}
+    for name, original in originals.items():
+        values = columns.get(original, [])
+        first = next((value for value in _objects(head(values, 100)) if value is not None), None)
+        categories = getattr(getattr(values, "dtype", None), "categories", [])
+        own = [False, True] if isinstance(first, bool | np.bool_) else list(categories)
+        if own and not isinstance(own[0], str):
+            found[name] = {str(value): value for value in own}
+    return found
+
+
+def as_given(columns: dict[str, Any], labels: Labels) -> dict[str, Any]:
+    """Turns symbols back into the values that they stand for."""
+    for name, own in labels.items():
+        if name in columns and columns[name].dtype == object:
+            columns[name] = np.array([own.get(symbol, symbol) for symbol in columns[name]], object)
+    return columns
 
 
 def _objects(values: Any) -> list[Any]:

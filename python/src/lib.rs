@@ -10,6 +10,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use resflow::{ErrorKind, Registry, Summary};
 use spec::Spec;
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{RecvTimeoutError, channel};
@@ -59,14 +60,23 @@ fn outcome(py: Python<'_>, summary: Summary) -> PyResult<(Told, Bound<'_, PyDict
     Ok((py.detach(|| told(&summary, summary.report())), columns::to_arrays(py, summary.collected)?))
 }
 
+/// For each collected column that repeats or predicts a column of `source`, the name of that one.
+type Originals = HashMap<String, String>;
+
+fn originals(summary: &Summary, source: &str) -> Originals {
+    let own = summary.collected_originals.iter().filter(|(_, original)| original.0 == source);
+    own.map(|(name, original)| (name.clone(), original.1.clone())).collect()
+}
+
 /// Also returns whether the collected rows are those of the source.
 #[pyfunction]
-fn run<'py>(py: Python<'py>, spec: Spec<'py>) -> PyResult<((Told, Bound<'py, PyDict>), bool)> {
+fn run<'py>(py: Python<'py>, spec: Spec<'py>) -> PyResult<((Told, Bound<'py, PyDict>), Originals, bool)> {
     let stop = Arc::default();
     let pipeline = spec.pipeline()?.stop_on(Arc::clone(&stop));
     let summary = interruptible(py, &stop, || pipeline.run())?;
+    let originals = originals(&summary, &spec.source);
     let keeps_rows = summary.collected_stream == Some(spec.source) && summary.earlier_rows == 0;
-    Ok((outcome(py, summary)?, keeps_rows))
+    Ok((outcome(py, summary)?, originals, keeps_rows))
 }
 
 /// The pipeline that the command makes for a table that starts with the rows of `spec`.

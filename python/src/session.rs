@@ -146,6 +146,10 @@ impl Session {
         self.pass_row(row, Some(label), true).map(drop)
     }
 
+    fn originals(&self, py: Python) -> PyResult<crate::Originals> {
+        self.with(py, |session| Ok(crate::originals(&session.summary(), &self.source)))
+    }
+
     fn checkpoint(&self, py: Python) -> PyResult<Vec<u8>> {
         self.with(py, resflow::Session::checkpoint)
     }

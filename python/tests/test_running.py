@@ -5,6 +5,7 @@ import subprocess
 import sys
 import threading
 import time
+from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
@@ -37,7 +38,7 @@ def test_a_frame_gives_the_numbers_of_its_csv(readings, command, tmp_path):
     nullable = readings.convert_dtypes().astype({"mode": "category"})
     for data in (readings, nullable, readings.set_index("device"), readings.to_dict("list")):
         result = resflow.run(tmp_path / "p.toml", data, collect=["guess", "guess.lower"])
-        pd.testing.assert_frame_equal(result.frame(), expected, check_exact=True)
+        pd.testing.assert_frame_equal(result.frame().reset_index(drop=True), expected, check_exact=True)
 
 
 def test_pushes_of_any_size_and_a_pickle_between_them_equal_one_run(readings):
@@ -58,7 +59,7 @@ def test_each_type_comes_back_as_it_went_in():
     frame["tree"], frame["v"], frame["id"] = [("a", "b", ("c", 1)), {"k": ["x"]}], [[1, 2], [3, 4]], [2**60 + 1, 7]
     columns = resflow.run({"nodes": {}}, frame, collect="data.*", types={"id": "symbol"}).columns
     np.testing.assert_array_equal(columns["when"], np.array(["2024-03-01T10:00", "NaT"], "datetime64[us]"))
-    assert list(columns["flag"]) == ["True", "False"] and list(columns["id"]) == [str(2**60 + 1), "7"]
+    assert list(columns["flag"]) == [True, False] and list(columns["id"]) == [str(2**60 + 1), "7"]
     assert list(columns["tree"]) == ["(a (b) (c (1)))", "({} (k ([] (x))))"] and columns["v"].tolist() == [
         [1, 2],
         [3, 4],
@@ -177,3 +178,42 @@ def test_other_marks_of_missing_values_and_durations_are_understood():
     np.testing.assert_array_equal(list(columns.values()), [[1, np.nan], [np.nan, 1.5], [3600, np.nan]])
     with pytest.raises(resflow.PipelineError, match="a number has no unit"):
         resflow.run({"nodes": {}}, {"a": [1.7e9]}, collect="data", types={"a": "time"})
+
+
+def test_a_frame_is_forecast_as_its_file_is(pipelines, command):
+    path = pipelines / "data/load.csv"
+    result = resflow.forecast(pd.read_csv(path, index_col="time", parse_dates=True), "load", horizon=[1, 24])
+    printed = command("forecast", path, "--target", "load", "--horizon", "1,24", "--summary", "-")
+    assert result.scores == json.loads(printed.stdout)["scores"]
+    coming = result.forecasts()
+    assert list(coming["for"]) == [pd.Timestamp("2026-03-16 00:00"), pd.Timestamp("2026-03-16 23:00")]
+    assert list(coming["horizon"]) == [1, 24] and (coming["lower"] < coming["upper"]).all()
+
+
+def test_a_result_has_the_index_of_the_frame_unless_the_rows_change():
+    frame = pd.DataFrame({"x": [1.0, 2.0, 3.0]}, index=[7, 5, 9])
+    nodes = {"twice": {"type": "expr", "formula": "2 * data.x"}, "mixed": {"type": "shuffle", "input": "data.x"}}
+    assert resflow.run({"nodes": nodes}, frame, collect="twice").frame()["twice"].to_dict() == {7: 2, 5: 4, 9: 6}
+    assert list(resflow.run({"nodes": nodes}, frame, collect="mixed").frame().index) == [0, 1, 2]
+
+
+@pytest.mark.parametrize("labels", [pd.Series([True, False] * 50), pd.Series([3, 8] * 50, dtype="category")])
+def test_classes_come_back_as_they_were_given(labels):
+    frame = pd.DataFrame({"x": [0.0, 1.0] * 50, "y": labels})
+    nodes = {
+        "guess": {"type": "perceptron", "hidden": 8, "copies": 2, "input": "data.x", "target": "data.y"},
+        "text": {"type": "expr", "formula": f"if(data.x > 0, '{labels[0]}', '{labels[1]}')"},
+    }
+    columns = resflow.run({"nodes": nodes}, frame, collect=["guess", "text"]).columns
+    assert list(columns["guess"][-2:]) == list(labels[-2:]) and columns["text"][0] == str(labels[1])
+    session = resflow.Session({"nodes": nodes}, collect="guess")
+    assert list(session.push(frame)["guess"]) == list(columns["guess"])
+    assert pickle.loads(pickle.dumps(session)).push_row({"x": 1.0})["guess"] == labels[1]
+
+
+def test_elements_are_trees():
+    trees, nodes = (
+        [ElementTree.fromstring("<a><b/>text<c/></a>")],
+        {"same": {"type": "tree_batcher", "input": "data.t"}},
+    )
+    assert list(resflow.run({"nodes": nodes}, {"t": trees}, collect="same").columns["same"]) == ["(a (b) (c))"]

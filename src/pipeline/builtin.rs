@@ -13,13 +13,14 @@ pub(crate) const MODULES: &[(&str, &str)] = embedded!("modules/", ".toml": "esht
 
 /// Each example's name and text.
 pub(crate) const EXAMPLES: &[(&str, &str)] = embedded!("", ".toml":
-    "counter", "own-function", "last-index-of", "composed-last-index-of", "counter-train", "counter-reuse",
+    "forecast", "counter", "own-function", "last-index-of", "composed-last-index-of", "counter-train", "counter-reuse",
     "email-filter", "friedman", "electricity", "bike-sharing", "electricity-forecaster", "lorenz", "classify-trees",
     "inex2006", "cystic", "leukemia", "devices", "devices-send"
 );
 
 /// The other files that examples name, by their paths.
-pub(crate) const COMPANIONS: &[(&str, &str)] = embedded!("", "": "modules/since.toml", "data/emails.txt");
+pub(crate) const COMPANIONS: &[(&str, &str)] =
+    embedded!("", "": "modules/since.toml", "data/emails.txt", "data/load.csv");
 
 /// What a module or example says that it does.
 pub(crate) fn description(text: &str) -> String {

@@ -8,6 +8,7 @@ use crate::runtime::checkpoint::Folder;
 use crate::runtime::given::Given;
 use crate::store::{Model, Stored};
 use crate::{Error, ErrorKind, Monitor, Result, Session};
+use resflow_operators::Origin;
 use resflow_operators::{Configured, Context, Field, KeyLimits, Listing, Node, Protocol, Role, Scoring, Shape};
 use serde_json::{Map, Value as Json};
 use std::path::PathBuf;
@@ -142,6 +143,17 @@ impl Plan {
 
     pub(crate) fn field(&self, id: ColumnId) -> &Field {
         &self.nodes[id.node].shape.outputs[id.column]
+    }
+
+    /// The column of a source whose values this one repeats or predicts, with the name of that source.
+    pub(crate) fn original(&self, id: ColumnId) -> Option<(&str, &str)> {
+        let (node, field) = (&self.nodes[id.node], self.field(id));
+        match (field.prediction, &node.lesson, &field.origin) {
+            _ if node.role == Role::Source => Some((&node.name, &field.name)),
+            (Some(prediction), Some(lesson), _) => self.original(*lesson.targets.get(prediction.target)?),
+            (_, _, &Origin::Input(input) | &Origin::Carried(input)) => self.original(node.inputs[input]),
+            _ => None,
+        }
     }
 
     /// An operator's error before any row, shown at its place in the file.

@@ -38,6 +38,10 @@ pub struct Summary {
     #[doc(hidden)]
     #[serde(skip)]
     pub collected_stream: Option<String>,
+    /// For each of those columns that repeats or predicts a column of a source, the names of that source and column.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub collected_originals: IndexMap<String, (String, String)>,
     #[serde(skip)]
     pub(crate) title: [String; 2],
     #[serde(skip)]
@@ -72,6 +76,10 @@ fn whole_where_possible<S: serde::Serializer>(
 impl Summary {
     pub(crate) fn new(plan: &Plan, rows: u64, setup: Duration, streaming: Duration) -> Self {
         let (scores, latency, facts, collected, graph) = Default::default();
+        let collector = plan.nodes.iter().find(|node| node.name == COLLECTOR);
+        let original = |(field, &id): (&crate::Field, _)| {
+            plan.original(id).map(|(source, column)| (field.name.clone(), (source.to_owned(), column.to_owned())))
+        };
         Self {
             rows,
             earlier_rows: 0,
@@ -83,11 +91,12 @@ impl Summary {
             facts,
             notes: plan.notes.clone(),
             collected,
-            collected_stream: plan
-                .nodes
+            collected_stream: collector.map(|node| plan.nodes[node.stream].name.clone()),
+            collected_originals: collector
                 .iter()
-                .find(|node| node.name == COLLECTOR)
-                .map(|node| plan.nodes[node.stream].name.clone()),
+                .flat_map(|node| node.context.inputs.iter().zip(&node.inputs))
+                .filter_map(original)
+                .collect(),
             title: plan.title.clone(),
             graph,
         }

@@ -116,7 +116,14 @@ fn score_table(name: &str, score: &Score) -> String {
         };
         let ends = interval
             .map_or(String::new(), |[lower, upper]| format!(", between {} and {}", figure(lower), figure(upper)));
-        text += &format!("  for {}{due}: {value}{ends}\n", if due.contains('-') { "" } else { "row " });
+        let what = if due.is_empty() {
+            "an unknown time"
+        } else if due.contains('-') {
+            ""
+        } else {
+            "row "
+        };
+        text += &format!("  for {what}{due}: {value}{ends}\n");
     }
     text.extend(
         (score.skipped > 0).then(|| format!("  rows without a target or a prediction: {}\n", count(score.skipped))),

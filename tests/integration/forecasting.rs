@@ -14,7 +14,7 @@ pub fn relative_mae(score: &serde_json::Value) -> f64 {
 
 #[test]
 fn it_says_what_it_chose_and_prints_what_comes_next() {
-    let folder = Folder::with(&[("load.csv", include_str!("../../fixtures/load.csv"))]);
+    let folder = Folder::with(&[("load.csv", include_str!("../../pipelines/data/load.csv"))]);
     let outcome = folder.run("forecast load.csv --target LOAD --horizon 1,24");
     assert!(
         outcome.err.contains("time: time, in steps of 1h") && outcome.err.contains("added rows 4"),
@@ -69,6 +69,57 @@ fn months_keys_and_known_columns() {
     assert_eq!(printed.lines().count(), 3);
     folder.run("forecast t.csv --target sales").fails(2, "--by");
     folder.run("forecast t.csv --target sale").fails(2, "did you mean `sales`");
+}
+
+/// The final forecasts for a table, without their numbers.
+#[track_caller]
+fn coming(header: &str, rows: impl Iterator<Item = String>, flags: &str) -> Vec<String> {
+    let folder = Folder::with(&[("t.csv", &format!("{header}\n{}\n", rows.collect::<Vec<_>>().join("\n")))]);
+    let printed = folder.run(&format!("forecast t.csv {flags}")).ok();
+    printed.lines().skip(1).map(|line| line.rsplitn(4, ',').last().unwrap().to_owned()).collect()
+}
+
+#[test]
+fn monday_follows_friday_in_a_table_without_weekends() {
+    let days = (1..=26).filter(|day| (day - 1) % 7 < 5).map(|day| format!("2024-01-{day:02},{}", day % 4));
+    assert_eq!(
+        coming("day,y", days, "--target y --horizon 1,5"),
+        ["y,1,2024-01-29T00:00:00", "y,5,2024-02-02T00:00:00"]
+    );
+}
+
+#[test]
+fn numbers_are_times_only_in_a_column_that_is_called_so() {
+    let rows = || (0..50).map(|row| format!("{},{}", 1_700_000_000 + 60 * row, row % 4));
+    assert_eq!(coming("timestamp,y", rows(), "--target y"), ["y,1,2023-11-14T23:03:20"]);
+    assert_eq!(coming("revenue,y", rows(), "--target y"), ["y,1,50"]);
+}
+
+#[test]
+fn several_columns_name_a_series_and_a_name_may_have_a_comma() {
+    let rows =
+        (1..=20).flat_map(|day| ["1,11", "11,1", "1,1"].map(|key| format!("2024-01-{day:02},{key},{}", day % 3)));
+    let found = coming("day,shop,item,\"sold,net\"", rows, "--target sold,net --by shop,item");
+    assert!(
+        found.len() == 3 && found.iter().all(|line| line.ends_with("\"sold,net\",1,2024-01-21T00:00:00")),
+        "{found:?}"
+    );
+}
+
+#[test]
+fn a_loaded_model_needs_some_history() {
+    let rows = |count| (0..count).fold("y\n".to_owned(), |text, row| format!("{text}{}\n", row % 7));
+    let folder = Folder::with(&[("all.csv", &rows(200)), ("few.csv", &rows(5))]);
+    folder.run("forecast all.csv --target y --save m").ok();
+    folder.run("forecast few.csv --target y --load m").fails(2, "--checkpoint");
+}
+
+#[test]
+fn a_horizon_refuses_times_that_go_back() {
+    let text = "nodes.data = { type = 'read', path = 't.csv' }
+        nodes.guess = { type = 'rls', input = 'data.y', target = 'data.y', horizon = 1, time = 'data.t' }";
+    let table = (1..10).rev().fold("t,y\n".to_owned(), |table, day| format!("{table}2024-01-0{day},{day}\n"));
+    Folder::with(&[("p.toml", text), ("t.csv", &table)]).run("run p.toml").fails(3, "newest to the oldest");
 }
 
 #[test]

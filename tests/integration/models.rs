@@ -141,3 +141,15 @@ fn a_model_of_the_first_format_opens() {
         .unwrap();
     insta::assert_snapshot!(summary.collected.values().map(texts).collect::<Vec<_>>().join("\n"));
 }
+
+#[test]
+fn classes_that_a_loaded_model_never_saw_are_named() {
+    let text = "nodes.data = { type = 'read', path = 'old.csv' }
+        nodes.guess = { type = 'perceptron', input = 'data.x', target = 'data.y' }";
+    let folder =
+        Folder::with(&[("p.toml", text), ("old.csv", "x,y\n1,up\n2,down\n"), ("new.csv", "x,y\n1,UP\n2,down\n")]);
+    folder.run("run p.toml --save m").ok();
+    assert!(!folder.run("run p.toml --load m").err.contains("note"));
+    let said = folder.run("run p.toml --load m --set data.path=new.csv").err;
+    assert!(said.contains("note") && said.contains("UP"), "{said}");
+}

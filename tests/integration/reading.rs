@@ -66,6 +66,27 @@ fn what_a_file_leaves_open_is_asked() {
 }
 
 #[test]
+fn units_errors_of_spreadsheets_and_other_times_are_read() {
+    for (table, flags, expected) in [
+        ("share,price\n5%,$1.50\n12.5 %,-$2\n", "", "share,price\n5,1.5\n12.5,-2\n"),
+        ("a;b\n1,5 €;\\N\n#DIV/0!;2\n2,25 €;3\n", "", "a,b\n1.5,\n,2\n2.25,3\n"),
+        (
+            "a,b,c\nJan 2015,2000Q3,2020/07\n",
+            "",
+            "a,b,c\n2015-01-01T00:00:00,2000-07-01T00:00:00,2020-07-01T00:00:00\n",
+        ),
+        ("t\n1700000000\n", "--set data.types={t='time'}", "t\n2023-11-14T22:13:20\n"),
+        ("t\n1700000000500\n", "--set data.types={t='time'}", "t\n2023-11-14T22:13:20.5\n"),
+        ("t\n20240229\n", "--set data.types={t='time'}", "t\n2024-02-29T00:00:00\n"),
+        ("t\n1999\n", "--set data.types={t='time'}", "t\n1999-01-01T00:00:00\n"),
+        ("t\n1700000000\n", "", "t\n1700000000\n"),
+    ] {
+        assert_eq!(cat(table, flags).ok(), expected);
+    }
+    cat(b"a\n\x81\x20\n", "--set data.encoding=shift_jis").fails(2, "Shift_JIS");
+}
+
+#[test]
 fn missing_values_are_counted() {
     let summary =
         cat("a,b,c\n1,,3\nNA,?,-200\n4,5,6\n", "--set data.missing=-200 --set out.path=out.csv --summary -").ok();
@@ -148,6 +169,15 @@ proptest::proptest! {
 }
 
 /// With batches of one row, only the general parser runs.
+#[track_caller]
+fn assert_batches_agree(table: &str) {
+    let folder = Folder::with(&[("p.toml", CAT), ("table", table)]);
+    let [single, blocks] = [1, 300].map(|batch| {
+        (folder.run(&format!("run p.toml --set data.rejects=bad --batch {batch}")).ok(), folder.read("bad"))
+    });
+    assert!(single == blocks && single.0.lines().count() > 9000 && !single.1.is_empty());
+}
+
 #[test]
 fn blocks_of_plain_rows_read_as_single_rows_do() {
     let cells =
@@ -158,10 +188,26 @@ fn blocks_of_plain_rows_read_as_single_rows_do() {
             format!("{cell}{}", if place % 3 == 2 { end } else { "," })
         };
         let table = format!("a,b,c{end}{}", noise(seed, 30_000).iter().enumerate().map(cell).collect::<String>());
-        let text = "nodes.data = { type = 'read', path = 'in', rejects = 'bad' }\nnodes.out = { type = 'write', input = 'data.*' }";
-        let folder = Folder::with(&[("p.toml", text), ("in", &table)]);
-        let [single, blocks] =
-            [1, 300].map(|batch| (folder.run(&format!("run p.toml --batch {batch}")).ok(), folder.read("bad")));
-        assert!(single == blocks && single.0.lines().count() > 9000 && !single.1.is_empty());
+        assert_batches_agree(&table);
+    }
+}
+
+#[test]
+fn blocks_with_quotes_read_as_single_rows_do() {
+    let usual = ["a", "\"a, b\"", "\"say \"\"so\"\"\"", "\"\"", "", "\"NA\"", "NA", "\"two\nlines\"", "\" é \""];
+    let rare = ["5\" nail", "\"a\"b", " \"a,b\"", "\"a\" ", "\"\r\n\"", "\"\"\"\"", "a,", "\"a\"\n"];
+    for (seed, end) in [(1, "\n"), (2, "\r\n"), (3, "\n"), (4, "\r\n")] {
+        let cell = |(place, draw): (usize, &f64)| {
+            let cells = if *draw < 0.001 * seed as f64 && place > 300 { &rare[..] } else { &usual };
+            let text = cells[(draw * 1e6) as usize % cells.len()];
+            match place % 3 {
+                0 => format!("{text},"),
+                1 if *draw < 0.5 => format!("\"{draw:.3}\","),
+                1 => format!("{draw:.3},"),
+                _ => format!("{text}{end}"),
+            }
+        };
+        let table = format!("a,b,c{end}{}", noise(seed, 30_000).iter().enumerate().map(cell).collect::<String>());
+        assert_batches_agree(&table);
     }
 }

@@ -224,3 +224,29 @@ fn pushed_columns_are_checked() {
     assert!(refusal("data", vec![1.0.into(), vec!["a", "b"].into()]).contains("1 whole rows, not 2"));
     assert!(refusal("it", vec![]).contains("not declared"));
 }
+
+#[test]
+fn a_shuffle_goes_on_after_a_flush() {
+    let pipeline = Pipeline::from_text("nodes.mixed = { type = 'shuffle', input = 'data.x' }");
+    let mut session = pipeline.feed("data", [Field::new("x", Type::Number)]).collect("mixed").start().unwrap();
+    for first in [0, 100] {
+        let rows: Vec<_> = (first..first + 100).map(f64::from).collect();
+        let mut mixed = session.push("data", [rows.clone().into()]).unwrap()["mixed"].numbers().to_vec();
+        mixed.extend(session.flush().unwrap()["mixed"].numbers());
+        assert_ne!(mixed, rows);
+        mixed.sort_by(f64::total_cmp);
+        assert_eq!(mixed, rows);
+    }
+}
+
+#[test]
+fn pushed_rows_are_checkpointed_too() {
+    let folder = Folder::with(&[]);
+    let pipeline = Pipeline::from_text("nodes.sum = { type = 'expr', formula = 'previous + data.x', initial = 10 }")
+        .feed("data", [Field::new("x", Type::Number)])
+        .collect("sum")
+        .checkpoints(folder.path("state"), Duration::ZERO);
+    // Each session is dropped without `finish`, as in a crash.
+    let sums = [1.0, 2.0].map(|x| pipeline.start().unwrap().push("data", [x.into()]).unwrap()["sum"].numbers()[0]);
+    assert_eq!(sums, [11.0, 13.0]);
+}

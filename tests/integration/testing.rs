@@ -57,3 +57,21 @@ fn expectations_hold_even_when_accepting() {
     expect("scores.gues.mae.max = 9").fails(1, "did you mean `guess`?");
     expect("scores.guess.mae = 9").fails(2, "under `min` or `max`");
 }
+
+#[test]
+fn a_large_compressed_output_is_compared_to_its_end() {
+    let text = "nodes.data = { type = 'friedman', rows = 12000 }
+        nodes.last = { type = 'expr', input = 'data.y', formula = 'if(row() < 11999, 0, 1)' }
+        nodes.out = { type = 'write', input = ['data.*', 'last'], path = 'out.csv.gz' }";
+    let folder = Folder::with(&[("p.toml", text)]);
+    folder.run("test --accept").ok();
+    folder.write("p.toml", text.replace("0, 1)", "0, 2)"));
+    folder.run("test").fails(1, "1 failed");
+}
+
+#[test]
+fn the_folder_of_a_sweep_is_passed_over() {
+    let folder = accepted();
+    folder.write("p.sweep/best.toml", PIPELINE);
+    assert!(folder.run("test").err.ends_with("1 passed, 0 failed, 0 skipped\n"));
+}

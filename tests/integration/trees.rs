@@ -46,6 +46,18 @@ fn a_malformed_document_is_named_with_its_place() {
 }
 
 #[test]
+fn damaged_files_can_be_set_aside() {
+    let folder =
+        Folder::with(&[("p.toml", SHOW), ("in/1.xml", "<a><b></a>"), ("in/2.xml", "<c/>"), ("in/4.xml", "<d/>")]);
+    folder.write("in/3.xml", b"<a>\xff</a>");
+    folder.run("run p.toml").fails(3, "rejects");
+    assert_eq!(folder.run("run p.toml --set trees.rejects=bad").ok(), "tree\tclass\n(c)\t\n(d)\t\n");
+    let files: Vec<_> =
+        folder.read("bad").lines().map(|line| line.parse::<serde_json::Value>().unwrap()["file"].take()).collect();
+    assert_eq!(files, ["in/1.xml", "in/3.xml"]);
+}
+
+#[test]
 fn entities_are_neither_expanded_nor_fetched() {
     let levels: String = (1..40).map(|level| format!("<!ENTITY e{level} '&e{0};&e{0};'>", level - 1)).collect();
     let xml = format!(
@@ -122,6 +134,7 @@ fn a_saved_classifier_labels_new_files() {
     folder.write("use.toml", user);
     folder.run("run p.toml --set guess.save=m").ok();
     assert_eq!(folder.run("run use.toml").ok(), "guess\nflat\ndeep\n");
+    folder.run("run use.toml --set trees.attributes=true").fails(2, "`attributes = true`");
 }
 
 #[test]

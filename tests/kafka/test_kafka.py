@@ -1,13 +1,15 @@
 import json
 import math
+import os
 import random
 import re
 import signal
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
-from conftest import free_ports, until
+from conftest import RESFLOW, ROOT, free_ports, until
 
 MODEL = """
 nodes.scaled = { type = "scale", input = "data.load" }
@@ -235,3 +237,23 @@ def test_the_example_runs_and_promtool_accepts_its_metrics(broker, start):
     assert 0 < errors[0] < errors[1] and 'latency_seconds_bucket{node="state"' in text
     alerts = broker.reader("alerts")
     assert until(lambda: any(alert["load"] > 80 for alert in alerts())) and len(alerts()) < 2000
+
+
+def test_the_examples_of_the_manual_run(tmp_path):
+    page, port = (ROOT / "docs/kafka.md").read_text(), free_ports(5)
+    commands, secured = (re.search(rf"```{language}\n(.*?)```", page, re.DOTALL)[1] for language in ("sh", "toml"))
+    (tmp_path / "secured.toml").write_text(secured)
+    for folder in ("scripts", "pipelines"):
+        (tmp_path / folder).symlink_to(ROOT / folder)
+    # The page's ports may be another program's, and the build is there already.
+    commands = commands.replace("9101", str(port + 3)).replace("9102", str(port + 4))
+    commands = re.sub(r"resflow run \S+", rf"\g<0> --set brokers=127.0.0.1:{port}", commands)
+    script = (
+        f"trap 'kill $(jobs -p) || :; scripts/kafka stop' EXIT; cargo() {{ :; }}\n{commands}resflow check secured.toml"
+    )
+    own = {"KAFKA_PORT": str(port), "KAFKA_DIR": str(tmp_path / "broker"), "KAFKA_PASSWORD": "x", "no_proxy": "*"}
+    own["PATH"] = f"{Path(RESFLOW).parent}:{os.environ['PATH']}"
+    printed = subprocess.check_output(
+        ["bash", "-ec", script], cwd=tmp_path, env=os.environ | own, timeout=300, text=True
+    )
+    assert printed.count('"device"') == 3 and "resflow_rows_total" in printed

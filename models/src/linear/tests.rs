@@ -119,9 +119,15 @@ fn duplicate_columns_without_a_penalty_give_a_stable_answer() {
 }
 
 /// The second target's label comes `late` rows later, as that of a longer horizon does.
-fn recursive(examples: &[Example], [lambda, forgetting]: [f64; 2], late: usize, at: &[f64]) -> ([f64; 2], usize) {
+fn recursive(
+    examples: &[Example],
+    [lambda, forgetting]: [f64; 2],
+    impute: Option<f64>,
+    late: usize,
+    at: &[f64],
+) -> ([f64; 2], usize) {
     let settings =
-        RlsSettings { tasks: vec![Task::Regression; 2], lambdas: vec![lambda], forgetting, robust: None, impute: None };
+        RlsSettings { tasks: vec![Task::Regression; 2], lambdas: vec![lambda], forgetting, robust: None, impute };
     let (mut model, mut scratch, mut answers) = (Rls::new(&settings), Scratch::default(), [vec![], vec![]]);
     for now in 0..examples.len() + late {
         for (target, row) in [(0, now), (1, now.wrapping_sub(late))].into_iter().filter(|pair| pair.1 < examples.len())
@@ -149,13 +155,30 @@ fn rls_equals_batch_ridge_and_shares_its_matrix_until_the_rows_differ() {
                 .iter_mut()
                 .filter(|example| !has_gaps && example.1[1].is_nan())
                 .for_each(|example| example.1[1] = 1.0);
-            let (found, matrices) = at_every_level(|| recursive(&examples, penalty, late, &at));
+            let (found, matrices) = at_every_level(|| recursive(&examples, penalty, None, late, &at));
             assert_eq!(matrices, 1 + usize::from(has_gaps && rows > 6 || late > 1024));
             for (target, found) in found.into_iter().enumerate() {
                 let expected = reference(&examples, target, penalty, &at);
                 assert!((found - expected).abs() < 1e-7, "{rows} × {terms}: {found} and {expected}");
             }
         }
+    }
+}
+
+#[test]
+fn imputing_keeps_one_matrix_across_a_few_gaps_and_stays_near_ridge() {
+    let mut random = Random::new(1);
+    for (every, matrices) in [(20, 1), (3, 2)] {
+        let example = |row: usize| {
+            let x: Vec<_> = (0..5).map(|_| random.normal()).collect();
+            let y = x[0] - 2.0 * x[3] + 0.1 * random.normal();
+            (x, [y, if row % every == 2 { NAN } else { 3.0 - y }])
+        };
+        let (examples, at) = ((0..2000).map(example).collect::<Vec<_>>(), [1.0; 5]);
+        let found = recursive(&examples, [0.1, 1.0], Some(0.1), 4, &at);
+        let [first, second] =
+            [0, 1].map(|target| (found.0[target] - reference(&examples, target, [0.1, 1.0], &at)).abs());
+        assert!(found.1 == matrices && first < 1e-7 && second < 0.05, "{found:?}, off by {first} and {second}");
     }
 }
 
@@ -185,5 +208,5 @@ fn forgetting_survives_a_million_flat_rows() {
         (x.to_vec(), [if row < 1_000_100 { x[0] } else { 2.0 * x[0] - x[1] + 12.0 }, NAN])
     };
     let examples: Vec<_> = (0..1_002_000).map(example).collect();
-    assert!((recursive(&examples, [0.01, 0.99], 0, &[3.0, 1.0]).0[0] - 17.0).abs() < 1e-5);
+    assert!((recursive(&examples, [0.01, 0.99], None, 0, &[3.0, 1.0]).0[0] - 17.0).abs() < 1e-5);
 }

@@ -29,30 +29,32 @@ impl Columns {
         let (width, (_, columns)) = (self.shape().0.next_multiple_of(LANES), self.shape());
         let widest = if S::f32s::LEN >= LANES { RUN } else { LANES };
         let (depth, mut strip) = (columns.div_ceil(columns.div_ceil(PANEL.1).max(1)).max(1), None::<Box<Strip>>);
-for (panel, sums) in sums.chunks_mut(PANEL.0 * width).enumerate() {
+        for (panel, sums) in sums.chunks_mut(PANEL.0 * width).enumerate() {
             for first in (0..columns).step_by(depth) {
                 let values = &vectors.values[panel * PANEL.0 * vectors.stride + first..];
                 for row in (0..width).step_by(widest) {
-                    let (block, vectors) = (&self.block(row / RUN)[first..columns.min(first + depth)], Strided { values, ..vectors });
-let (block, lane) = (lanes(block.as_flattened()).as_chunks::<4>().0, row % RUN / LANES);
-if widest == LANES && sums.len() >= 3 * TILE * width {
-// Where they lie, these weights would share a quarter of the first-level cache.
-let strip = &mut strip.get_or_insert_with(|| Box::new(Strip([[[0.0; LANES]]; PANEL.1]))).0[..block.len()];
-strip.iter_mut().zip(block).for_each(|(own, column)| own[0] = column[lane]);
-Part { block: strip, lane: 0, row, width, vectors }.add::<S, 1>(simd, sums);
-continue;
-}
-let part = Part { block, lane, row, width, vectors };
-match widest.min(width - row) / LANES {
-1 => part.add::<S, 1>(simd, sums),
-2 => part.add::<S, 2>(simd, sums),
-3 => part.add::<S, 3>(simd, sums),
-_ => part.add::<S, 4>(simd, sums),
-}
-}
-}
-}
-}
+                    let (block, vectors) =
+                        (&self.block(row / RUN)[first..columns.min(first + depth)], Strided { values, ..vectors });
+                    let (block, lane) = (lanes(block.as_flattened()).as_chunks::<4>().0, row % RUN / LANES);
+                    if widest == LANES && sums.len() >= 3 * TILE * width {
+                        // Where they lie, these weights would share a quarter of the first-level cache.
+                        let strip = &mut strip.get_or_insert_with(|| Box::new(Strip([[[0.0; LANES]]; PANEL.1]))).0
+                            [..block.len()];
+                        strip.iter_mut().zip(block).for_each(|(own, column)| own[0] = column[lane]);
+                        Part { block: strip, lane: 0, row, width, vectors }.add::<S, 1>(simd, sums);
+                        continue;
+                    }
+                    let part = Part { block, lane, row, width, vectors };
+                    match widest.min(width - row) / LANES {
+                        1 => part.add::<S, 1>(simd, sums),
+                        2 => part.add::<S, 2>(simd, sums),
+                        3 => part.add::<S, 3>(simd, sums),
+                        _ => part.add::<S, 4>(simd, sums),
+                    }
+                }
+            }
+        }
+    }
 }
 
 #[repr(align(64))]
@@ -60,9 +62,9 @@ struct Strip([[[f32; LANES]; 1]; PANEL.1]);
 
 /// Some columns of the rows from `row` on.
 struct Part<'a, const RUNS: usize> {
-block: &'a [[[f32; LANES]; RUNS]],
-/// Where `row` is in each column.
-lane: usize,
+    block: &'a [[[f32; LANES]; RUNS]],
+    /// Where `row` is in each column.
+    lane: usize,
     row: usize,
     width: usize,
     vectors: Strided<'a>,

@@ -5,6 +5,10 @@ use std::sync::Arc;
 
 /// The formula's values, as text, on four rows of the columns `x`, `bit`, `word` and `time`.
 fn evaluate(formula: &str) -> Result<String> {
+    evaluate_in(formula, [0..1, 1..4])
+}
+
+fn evaluate_in(formula: &str, batches: impl IntoIterator<Item = Range<usize>>) -> Result<String> {
     let column = |name: &str| match name {
         "bit" => (
             Field { alphabet: Some(vec!["0".into(), "1".into()]), ..Field::new(name, Type::Symbol) },
@@ -19,7 +23,7 @@ fn evaluate(formula: &str) -> Result<String> {
     let program = compile(formula, &SymbolText::Number(0.0), &Context { inputs, ..Context::default() })?;
     let (columns, mut memory, mut texts): (Vec<_>, _, _) =
         (columns.into_iter().map(Arc::new).collect(), program.start(), Vec::new());
-    for rows in [0..1, 1..4] {
+    for rows in batches {
         program.run(
             &mut memory,
             &columns,
@@ -54,6 +58,7 @@ fn formulas_mean_what_they_say() {
         ("1 / (x - 1) + number(bit) * 0", "|-0.3333333333333333||0.3333333333333333"),
         ("max(x, 2, bit) + clamp(x, 0, 3) + row()", "3|3||10"),
         ("time >= '1970-01-03'", "0|0|1|1"),
+        ("std(x, 3, 5)", "2|3.605551275463989||1"),
         ("round(sqrt(abs(`x`)) * 10) + sign(x)", "11|13||21"),
     ] {
         assert_eq!(evaluate(formula).unwrap(), expected, "{formula}");
@@ -70,6 +75,7 @@ fn errors_point_at_their_cause() {
         ("bit == 'one'", "'one'", "never has"),
         ("1 < x < 3", "<", "chained"),
         ("x = 1", "=", "no meaning"),
+        ("bit ^ bit[-1]", "bit ^ bit[-1]", "power"),
         ("if(x, 1)", "if", "takes pairs"),
         ("x[-2..0] + 1", "x", "several values"),
         ("if(x, 'a', previous)", "previous", "starts as a number"),
@@ -88,8 +94,23 @@ fn huge_formulas_work_or_are_refused() {
     }
 }
 
+fn formulas() -> impl Strategy<Value = String> {
+    let values = r"x|x\[-1\]|number\(bit\[-2\]\)|previous|2|row\(\)|random\(\)|normal\(\)|sum\(x\[-1\.\.0\]\)|\(word == word\[-1\]\)";
+    let calls = ["(A + B * C)", "(A % B - C)", "if(A, B, C)", "coalesce(A, B, C)", "max(A, B, C)", "(A < B or C)"];
+    values.prop_recursive(3, 20, 3, move |value| {
+        (proptest::sample::select(calls.to_vec()), [value.clone(), value.clone(), value])
+            .prop_map(|(call, [a, b, c])| call.replace('A', &a).replace('B', &b).replace('C', &c))
+    })
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 3000, rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+
+    #[test]
+    fn batches_change_no_value(formula in formulas()) {
+        let [single, whole] = [1, 4].map(|rows| evaluate_in(&formula, (0..4).step_by(rows).map(|row| row..row + rows)));
+        prop_assert_eq!(single.unwrap(), whole.unwrap());
+    }
 
     #[test]
     fn no_formula_panics(formula in r"(x|bit|word|time|previous|missing|if\(|max\(|join\(|1|0\.5|'é'|\(|\)|\[-1\]|\[-2\.\.0\]|\[|\]|\.\.|,|\+|-|\^|==|<| in | not |`){1,9}") {

@@ -129,12 +129,14 @@ impl Input {
     }
 
     /// Reads a file until there are so many bytes, or there are no more.
-pub(crate) fn fill_to(&mut self, bytes: usize) -> Result<()> {
-while !self.ended && self.rest().len() < bytes { self.fill(Duration::MAX)?; }
-Ok(())
-}
+    pub(crate) fn fill_to(&mut self, bytes: usize) -> Result<()> {
+        while !self.ended && self.rest().len() < bytes {
+            self.fill(Duration::MAX)?;
+        }
+        Ok(())
+    }
 
-/// What has kept it from reading on, if anything.
+    /// What has kept it from reading on, if anything.
     pub(crate) fn failure(&self) -> Result<()> {
         self.failure.clone().map_or(Ok(()), Err)
     }
