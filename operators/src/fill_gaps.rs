@@ -101,7 +101,7 @@ impl Operator for FillGaps {
             }
             let steps = if time == MISSING_TIME { 0 } else { self.step.count(latest, time) };
             for back in (1..steps.min(LONGEST + 1)).rev() {
-                step.outputs[0].times_mut().push(self.step.after(latest, steps - back));
+                step.outputs[0].times_mut().push(self.step.after([latest, time], steps - back));
                 step.outputs[1..].iter_mut().for_each(|output| output.push_missing(1));
                 clock.added += 1;
             }

@@ -76,8 +76,8 @@ pub(crate) struct Position {
     /// Once the file's format is known.
     parser: Option<Parser>,
     trees_in_file: u64,
-    #[serde(default)]
     rejected: u64,
+    has_found_trees: bool,
 }
 
 fn open(path: &Path, encoding: Option<&'static Encoding>) -> Result<Input> {
@@ -106,7 +106,12 @@ impl ReadTrees {
         if self.format.is_none() && !has_enough && input.failure().is_ok() {
             return Ok(None);
         }
-        let format = match self.format.or_else(|| Format::of(input.rest())) {
+        // A bare word is a glycan in a cell, but more likely a note in a folder.
+        let guessed = || {
+            Format::of(input.rest())
+                .filter(|&format| format != Format::Iupac || input.is_live() || input.rest().contains('('))
+        };
+        let format = match self.format.or_else(guessed) {
             Some(format) => format,
             None if input.rest().trim().is_empty() && !input.ended() => return Ok(None),
             None if input.rest().trim().is_empty() => return Err(input.fault(0, "there is no tree")),
@@ -137,7 +142,7 @@ impl ReadTrees {
             match parser.next(text, &mut self.builder) {
                 Ok(Found::Tree(length, class)) => {
                     self.input.consume(length);
-                    self.at.trees_in_file += 1;
+                    (self.at.trees_in_file, self.at.has_found_trees) = (self.at.trees_in_file + 1, true);
                     return Ok(Some(class));
                 }
                 Ok(Found::Blank(length)) => self.input.consume(length),
@@ -159,9 +164,11 @@ impl ReadTrees {
     /// Gives up the current file, or says why its fault stops the run.
     #[cold]
     fn reject(&mut self, fault: Error) -> Result<()> {
-        let Some(rejects) = self.rejects.as_mut().filter(|_| !self.input.is_live()) else {
-            let skip =
-                (self.paths.len() > 1).then(|| "to skip such files, set `rejects = \"rejects.jsonl\"`".to_owned());
+        // If no file at all can be read, the fault is in the keys.
+        let is_total = !self.at.has_found_trees && self.at.bookmark.input() + 1 == self.paths.len();
+        let Some(rejects) = self.rejects.as_mut().filter(|_| !self.input.is_live() && !is_total) else {
+            let skip = (self.paths.len() > 1 && !is_total)
+                .then(|| "to skip such files, set `rejects = \"rejects.jsonl\"`".to_owned());
             let help = fault.help.into_iter().chain(skip).reduce(|a, b| format!("{a}; {b}"));
             return Err(Error { place: Place::NextRow, help, ..fault });
         };
@@ -265,7 +272,9 @@ impl Source for ReadTrees {
             return Ok(());
         }
         self.at = position;
-        self.input.seek(&self.at.bookmark)
+        self.input.seek(&self.at.bookmark)?;
+        let has_grown = self.at.trees_in_file == GIVEN_UP && !self.input.rest().is_empty();
+        if has_grown { Err(self.input.changed("has grown since it was rejected")) } else { Ok(()) }
     }
 
     fn rejects(&mut self) -> Option<&mut Output> {

@@ -11,8 +11,9 @@ use std::collections::VecDeque;
 /// `delay`.
 ///
 /// For a number it yields, under its name, a vector of its standardised level and its latest step; and, ending in
-/// `_terms`, a vector of earlier steps, of distances from moving averages, and of what it did in earlier seasons. For a
-/// symbol it yields the last released one.
+/// `_terms`, a vector of earlier steps, of distances from moving averages, and of what it did in earlier seasons. They
+/// start with a forecast from the seasons alone, which a learner with `change` takes as its first guess. For a symbol it
+/// yields the last released one.
 #[serde_inline_default]
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct Keys {
@@ -32,6 +33,12 @@ pub(crate) struct Keys {
 
 #[derive(Deserialize, JsonSchema)]
 struct Length(#[schemars(range(min = 2, max = 10_000_000))] usize);
+
+impl Keys {
+    fn horizons(&self) -> Vec<usize> {
+        Vec::from_iter(self.horizon.iter().copied().collect::<indexmap::IndexSet<_>>())
+    }
+}
 
 impl Config for Keys {
     const NAME: &str = "recent";
@@ -90,6 +97,7 @@ impl Operator for Recent {
                 outputs.push(vector(input.name.clone(), 2));
                 outputs.push(Field {
                     listing: Listing::Listed,
+                    guesses: Some((input.name.clone(), keys.horizons())),
                     ..vector(format!("{}_terms", input.name), settings.terms())
                 });
             }
@@ -97,13 +105,13 @@ impl Operator for Recent {
         let (rows, inputs) = (age + keys.search + settings.seasons.iter().sum::<usize>(), context.inputs.len() as f64);
         Ok(Shape {
             cost: 300.0 * inputs,
-            memory_for_a_key: (300.0 + 40.0 * rows as f64) * inputs,
+            memory_for_a_key: (300.0 + 56.0 * rows as f64 + 60.0 * settings.terms() as f64) * inputs,
             ..Shape::new(outputs)
         })
     }
 
     fn build(keys: &Keys, context: &Context) -> Result<Self> {
-        let distances = keys.horizon.iter().map(|horizon| horizon + keys.age()).collect();
+        let distances = keys.horizons().iter().map(|horizon| horizon + keys.age()).collect();
         let seasons = keys.seasons.iter().flat_map(|seasons| seasons.iter().map(|length| length.0)).collect();
         let kinds = context.inputs.iter().map(|input| input.kind).collect();
         Ok(Self { settings: Settings { distances, seasons, search: keys.search }, age: keys.age(), kinds })

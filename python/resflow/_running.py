@@ -125,7 +125,7 @@ class Session:
     def __setstate__(self, state: dict[str, Any]) -> None:
         self._spec = dataclasses.replace(describe({}), **state["spec"])
         self._types, self._fields, self._engine = state["types"], state["fields"], None
-        self._labels = state.get("labels", {})
+        self._labels = state["labels"]
         if state["checkpoint"]:
             self._engine = _engine.Session(self._spec, self._fields, self._offline)
             self._engine.restore(state["checkpoint"])

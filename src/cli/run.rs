@@ -56,7 +56,7 @@ pub(super) struct Options {
     pub(super) outputs: Outputs,
     /// Keep checkpoints in this folder. The same command then goes on where it stopped.
     #[arg(long, value_name = "DIR")]
-    checkpoint: Option<PathBuf>,
+    pub(super) checkpoint: Option<PathBuf>,
     /// The time between checkpoints, such as `500ms`, `30s` or `5m`.
     #[arg(long, value_name = "TIME", default_value = "30s", value_parser = duration, requires = "checkpoint")]
     checkpoint_every: Duration,

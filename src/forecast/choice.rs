@@ -20,6 +20,10 @@ pub(super) struct Choice<'a> {
     pub(super) timing: Timing<'a>,
 }
 
+fn has_values(column: &Column) -> bool {
+    (0..column.len()).any(|row| !column.is_missing(row))
+}
+
 impl<'a> Choice<'a> {
     pub(super) fn new(request: &Request, probe: &'a Probe, loads: bool) -> Result<Self> {
         let (targets, known, keys) =
@@ -28,7 +32,7 @@ impl<'a> Choice<'a> {
             let (column, kind) = (&probe.columns[*target], probe.kind(target));
             let (fault, help) = match kind {
                 _ if keys.contains(target) => ("cannot be both the target and the key".to_owned(), None),
-                Type::Number | Type::Symbol if (0..column.len()).any(|row| !column.is_missing(row)) => continue,
+                Type::Number | Type::Symbol if has_values(column) => continue,
                 Type::Number | Type::Symbol => ("has no values in the first rows".to_owned(), None),
                 _ => (
                     format!("is a {kind}, which cannot be forecast"),
@@ -44,7 +48,11 @@ impl<'a> Choice<'a> {
         );
         let is_name = |column: &Column| matches!(column, Column::Symbols(symbols) if HashSet::<_>::from_iter(symbols).len() > MOST_SYMBOLS);
         let is_input = |name: &&str| {
-            Type::FEATURES.contains(&probe.kind(name)) && !is_name(&probe.columns[*name]) && !left_out.contains(name)
+            let column = &probe.columns[*name];
+            Type::FEATURES.contains(&probe.kind(name))
+                && has_values(column)
+                && !is_name(column)
+                && !left_out.contains(name)
         };
         let inputs = probe.columns.keys().map(String::as_str).filter(is_input).collect();
         let needed = SETTLING_ROWS

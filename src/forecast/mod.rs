@@ -17,17 +17,34 @@ use toml::Value;
 pub(crate) struct Draft {
     pub(crate) text: String,
     pub(crate) choices: Vec<String>,
+    /// How many rows the choices were made from.
+    pub(crate) rows: usize,
+    keys: Vec<String>,
+    key_separator: char,
 }
 
-/// `assignments` are those of `--set`, of which the reader's also hold for the look at the first rows.
-pub(crate) fn draft(request: &Request, assignments: &[(String, String)], loads: bool) -> Result<Draft> {
-    let (mut request, mut probe) = (request.clone(), Probe::read(request, assignments)?);
+/// `assignments` are those of `--set`, of which the reader's also hold for the look at the first rows. With the `rows` of
+/// an earlier draft, a table that has grown gets the same choices again.
+pub(crate) fn draft(
+    request: &Request,
+    assignments: &[(String, String)],
+    loads: bool,
+    rows: Option<u64>,
+) -> Result<Draft> {
+    let rows = rows.unwrap_or(probe::ROWS);
+    let (mut request, mut probe) = (request.clone(), Probe::read(request, assignments, rows)?);
     if let Some(name) = probe.time_as_numbers(&request) {
         request.types.push((name.to_owned(), "time".to_owned()));
-        probe = Probe::read(&request, assignments)?;
+        probe = Probe::read(&request, assignments, rows)?;
     }
     let choice = Choice::new(&request, &probe, loads)?;
-    Ok(Draft { text: pipeline(&request, &choice), choices: choice.in_words() })
+    Ok(Draft {
+        text: pipeline(&request, &choice),
+        choices: choice.in_words(),
+        rows: probe.rows(),
+        keys: choice.keys.iter().map(|key| key.to_string()).collect(),
+        key_separator: probe.key_separator(&choice.keys),
+    })
 }
 
 /// The pipeline for a table whose first rows are in memory. `arguments` are those of the command.
@@ -65,7 +82,11 @@ fn pipeline(request: &Request, Choice { targets, inputs, known, keys, timing, pr
     text += &probe::reader(request, &request.data);
     let (stream, mut by) = (if timing.step.is_some() { "steps" } else { "data" }, None);
     if keys.len() > 1 {
-        let parts = keys.iter().map(|key| format!("coalesce(`data.{key}`, '?')")).collect::<Vec<_>>().join(", '/', ");
+        let parts = keys
+            .iter()
+            .map(|key| format!("coalesce(`data.{key}`, '?')"))
+            .collect::<Vec<_>>()
+            .join(&format!(", '{}', ", probe.key_separator(keys)));
         text += &node("key", [("type", list(["expr"])), ("formula", list([format!("join({parts})")]))]);
         by = list(["key"]);
     }
@@ -115,23 +136,20 @@ fn pipeline(request: &Request, Choice { targets, inputs, known, keys, timing, pr
     text
 }
 
-/// The forecasts beyond the last row, as CSV.
-pub(crate) fn table(request: &Request, summary: &Summary) -> String {
-    let mut forecasts: Vec<_> = summary.scores.values().flat_map(|score| &score.forecasts).collect();
-    forecasts.sort_by_key(|forecast| &forecast.key);
-    let (mut text, first) = (String::new(), usize::from(request.by.is_empty()));
-    write_row(
-        [&*request.by.join("/"), "target", "horizon", "for", "forecast", "lower", "upper"].into_iter().skip(first),
-        &mut text,
-    );
-    for own in forecasts {
-        let [lower, upper] =
-            [0, 1].map(|end| own.interval.map(|ends| SymbolText::Number(ends[end]).symbol()).unwrap_or_default());
-        let (horizon, value) = (own.horizon.to_string(), own.prediction.symbol());
-        write_row(
-            [&*own.key, &own.target, &horizon, &own.due, &value, &lower, &upper].into_iter().skip(first),
-            &mut text,
-        );
+impl Draft {
+    /// The forecasts beyond the last row, as CSV.
+    pub(crate) fn table(&self, summary: &Summary) -> String {
+        let mut forecasts: Vec<_> = summary.scores.values().flat_map(|score| &score.forecasts).collect();
+        forecasts.sort_by_key(|forecast| &forecast.key);
+        let (mut text, names) = (String::new(), ["target", "horizon", "for", "forecast", "lower", "upper"]);
+        write_row(self.keys.iter().map(String::as_str).chain(names), &mut text);
+        for own in forecasts {
+            let [lower, upper] =
+                [0, 1].map(|end| own.interval.map(|ends| SymbolText::Number(ends[end]).symbol()).unwrap_or_default());
+            let (horizon, value) = (own.horizon.to_string(), own.prediction.symbol());
+            let keys = own.key.splitn(self.keys.len(), self.key_separator);
+            write_row(keys.chain([&*own.target, &horizon, &own.due, &value, &lower, &upper]), &mut text);
+        }
+        text
     }
-    text
 }

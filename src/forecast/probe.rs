@@ -9,7 +9,7 @@ use resflow_operators::{Listing, Symbol, suggest};
 use std::io::BufRead;
 use std::path::Path;
 
-const ROWS: u64 = 10_000;
+pub(super) const ROWS: u64 = 10_000;
 
 pub(super) struct Probe {
     fields: Vec<Field>,
@@ -57,7 +57,7 @@ impl Probe {
         Self { fields, ended: columns.values().all(|column| (column.len() as u64) < ROWS), columns }
     }
 
-    pub(super) fn read(request: &Request, assignments: &[(String, String)]) -> Result<Self> {
+    pub(super) fn read(request: &Request, assignments: &[(String, String)], rows: u64) -> Result<Self> {
         if request.data.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir()) {
             let message =
                 format!("`{}` can be read only once; pass it as standard input, with `-`", request.data.display());
@@ -70,7 +70,7 @@ impl Probe {
             Pipeline::from_text(&text).named("the forecast's pipeline").set_all(&own).collect("data.*").plan()?;
         let fields: Vec<_> =
             plan.nodes[0].shape.outputs.iter().filter(|field| field.listing != Listing::Extra).cloned().collect();
-        let probe = Self::of(fields.into_iter().zip(plan.start()?.advance(ROWS)?.into_values()).collect());
+        let probe = Self::of(fields.into_iter().zip(plan.start()?.advance(rows)?.into_values()).collect());
         Ok(Self { ended: probe.ended && copy.is_none(), ..probe })
     }
 
@@ -85,10 +85,20 @@ impl Probe {
         Ok([vec![name], self.find(&names[parts..])?].concat())
     }
 
+    pub(super) fn rows(&self) -> usize {
+        self.columns.first().map_or(0, |first| first.1.len())
+    }
+
+    /// A mark that none of the keys has, to put between them.
+    pub(super) fn key_separator(&self, keys: &[&str]) -> char {
+        let is_in = |key: &&str, mark| (0..self.rows()).any(|row| self.columns[*key].symbol(row).contains(mark));
+        ['/', '|', '~'].into_iter().find(|&mark| !keys.iter().any(|key| is_in(key, mark))).unwrap_or('␞')
+    }
+
     /// The rows of each series.
     pub(super) fn series(&self, keys: &[&str]) -> IndexMap<Vec<Symbol>, Vec<usize>> {
         let mut series = IndexMap::<_, Vec<_>>::new();
-        for row in 0..self.columns.first().map_or(0, |first| first.1.len()) {
+        for row in 0..self.rows() {
             series.entry(keys.iter().map(|key| self.columns[*key].symbol(row)).collect()).or_default().push(row);
         }
         series
@@ -99,7 +109,15 @@ impl Probe {
         let is_time = |&value: &f64| {
             let is_date =
                 value.fract() == 0.0 && (1..=12).contains(&(value as u64 / 100 % 100)) && (19e6..21e6).contains(&value);
-            value.is_nan() || is_date || [1.0, 1e3, 1e6, 1e9].iter().any(|unit| (3e8..4e9).contains(&(value / unit)))
+            is_date || [1.0, 1e3, 1e6, 1e9].iter().any(|unit| (3e8..4e9).contains(&(value / unit)))
+        };
+        let are_times = |values: &[f64]| {
+            let values: Vec<_> = values.iter().filter(|value| !value.is_nan()).collect();
+            let [rises, falls] =
+                [f64::lt, f64::gt].map(|holds| values.windows(2).filter(|pair| holds(pair[0], pair[1])).count());
+            // Durations of the same size go up and down.
+            10 * values.iter().filter(|value| is_time(value)).count() > 9 * values.len()
+                && 5 * rises.min(falls) <= rises.max(falls)
         };
         let named = request
             .target
@@ -115,7 +133,7 @@ impl Probe {
                 || lower.ends_with("_at");
             is_called_so
                 && named.clone().all(|other| other.to_lowercase() != lower)
-                && matches!(column, Column::Numbers(values) if values.iter().all(is_time) && values.iter().any(|value| !value.is_nan()))
+                && matches!(column, Column::Numbers(values) if are_times(values))
         };
         self.columns
             .iter()

@@ -175,7 +175,9 @@ impl Planner<'_> {
     /// For a loaded node, a wildcard means the columns that the model was learned on, in their order. New data may
     /// have them in another order, or have further ones, such as the target.
     fn as_stored(&self, draft: &Draft, columns: &mut Vec<Selected>) {
-        let Some((_, stored)) = draft.stored() else { return };
+        // The columns of a node that is loaded too are the same as then, whatever they are now called.
+        let is_loaded = columns.iter().all(|column| self.nodes[column.id.node].stored.is_some());
+        let Some((_, stored)) = draft.stored().filter(|_| !is_loaded) else { return };
         let place = |column: &Selected| {
             let (names, long_name) = (|| stored.inputs.iter().map(|field| &field.name), self.long_name(column));
             let is_it = |name: &String| {

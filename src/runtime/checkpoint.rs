@@ -196,7 +196,11 @@ impl Folder {
     }
 
     pub(crate) fn file(&self) -> PathBuf {
-        self.path.join(FILE)
+        Self::file_in(&self.path)
+    }
+
+    pub(crate) fn file_in(folder: &Path) -> PathBuf {
+        folder.join(FILE)
     }
 
     pub(super) fn refusal(&self, cause: String) -> Error {

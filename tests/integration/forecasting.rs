@@ -79,6 +79,53 @@ fn coming(header: &str, rows: impl Iterator<Item = String>, flags: &str) -> Vec<
     printed.lines().skip(1).map(|line| line.rsplitn(4, ',').last().unwrap().to_owned()).collect()
 }
 
+/// Sales with a strong weekly pattern and a little noise, with the one-step forecast of each day from the second on.
+fn weekly_errors(days: usize, absent: std::ops::Range<usize>) -> Vec<f64> {
+    let sales = |(day, noise): (usize, &f64)| [50.0, 48.0, 52.0, 60.0, 90.0, 120.0, 30.0][day % 7] + 4.0 * noise;
+    let sales: Vec<_> = noise(1, days).iter().enumerate().map(sales).collect();
+    let given = sales.iter().enumerate().map(|(day, &sold)| if absent.contains(&day) { f64::NAN } else { sold });
+    let text = "nodes.next = { type = 'forecaster', target = 'data.y', horizon = 1, seasons = 7 }";
+    let summary = push(text, vec![("y", given.collect::<Vec<_>>().into())], "next");
+    summary.collected["next"].numbers().iter().zip(&sales[1..]).map(|(guess, sold)| (guess - sold).abs()).collect()
+}
+
+/// The same day of the week before is off by 4/3 on average, and the day before by 27.
+#[test]
+fn a_season_is_followed_from_its_third_round() {
+    let errors = weekly_errors(71, 0..0);
+    assert!(errors[14..].iter().sum::<f64>() / 56.0 < 1.6, "{errors:?}");
+}
+
+#[test]
+fn a_season_is_followed_through_a_gap() {
+    for absent in [405..406, 403..408] {
+        let errors = weekly_errors(430, absent);
+        assert!(errors[400..].iter().all(|&error| error < 8.0), "{:?}", &errors[400..]);
+    }
+}
+
+#[test]
+fn the_28th_of_each_month_is_not_its_end() {
+    for (days, next) in [([28, 28, 28], "28"), ([31, 31, 28], "31")] {
+        let rows = ["2018-12", "2019-01", "2019-02"].iter().zip(days).map(|(month, day)| format!("{month}-{day},1"));
+        assert_eq!(coming("day,y", rows, "--target y"), [format!("y,1,2019-03-{next}T00:00:00")]);
+    }
+}
+
+#[test]
+fn a_table_that_grows_keeps_the_choices_of_its_checkpoint() {
+    let table = |rows| {
+        (0..rows).fold("tag,note,y\n".to_owned(), |text, row| {
+            format!("{text}t{},{},{}\n", row / 4, if row > 150 { "promo" } else { "" }, row % 5)
+        })
+    };
+    let folder = Folder::with(&[("t.csv", &table(100))]);
+    folder.run("forecast t.csv --target y --checkpoint state").ok();
+    folder.write("t.csv", table(400));
+    let outcome = folder.run("forecast t.csv --target y --checkpoint state");
+    assert!(outcome.err.contains("inputs: tag, y") && outcome.ok().contains("y,1,400,"));
+}
+
 #[test]
 fn monday_follows_friday_in_a_table_without_weekends() {
     let days = (1..=26).filter(|day| (day - 1) % 7 < 5).map(|day| format!("2024-01-{day:02},{}", day % 4));
@@ -93,17 +140,16 @@ fn numbers_are_times_only_in_a_column_that_is_called_so() {
     let rows = || (0..50).map(|row| format!("{},{}", 1_700_000_000 + 60 * row, row % 4));
     assert_eq!(coming("timestamp,y", rows(), "--target y"), ["y,1,2023-11-14T23:03:20"]);
     assert_eq!(coming("revenue,y", rows(), "--target y"), ["y,1,50"]);
+    let durations = noise(1, 50).into_iter().map(|draw| format!("{:.0},{draw}", 5e8 + 4e8 * draw));
+    assert_eq!(coming("runtime,y", durations, "--target y"), ["y,1,50"]);
 }
 
 #[test]
 fn several_columns_name_a_series_and_a_name_may_have_a_comma() {
     let rows =
-        (1..=20).flat_map(|day| ["1,11", "11,1", "1,1"].map(|key| format!("2024-01-{day:02},{key},{}", day % 3)));
+        (1..=20).flat_map(|day| ["1/1,1", "1,1/1", "1,1"].map(|key| format!("2024-01-{day:02},{key},{}", day % 3)));
     let found = coming("day,shop,item,\"sold,net\"", rows, "--target sold,net --by shop,item");
-    assert!(
-        found.len() == 3 && found.iter().all(|line| line.ends_with("\"sold,net\",1,2024-01-21T00:00:00")),
-        "{found:?}"
-    );
+    assert_eq!(found, ["1/1,1", "1,1", "1,1/1"].map(|key| format!("{key},\"sold,net\",1,2024-01-21T00:00:00")));
 }
 
 #[test]
@@ -112,6 +158,11 @@ fn a_loaded_model_needs_some_history() {
     let folder = Folder::with(&[("all.csv", &rows(200)), ("few.csv", &rows(5))]);
     folder.run("forecast all.csv --target y --save m").ok();
     folder.run("forecast few.csv --target y --load m").fails(2, "--checkpoint");
+    folder.write("other.csv", rows(200).replace('y', "z"));
+    assert_eq!(
+        forecast(&folder, "other.csv --target z --load m")["forecast"]["mae"],
+        forecast(&folder, "all.csv --target y --load m")["forecast"]["mae"]
+    );
 }
 
 #[test]

@@ -78,11 +78,17 @@ fn units_errors_of_spreadsheets_and_other_times_are_read() {
         ("t\n1700000000\n", "--set data.types={t='time'}", "t\n2023-11-14T22:13:20\n"),
         ("t\n1700000000500\n", "--set data.types={t='time'}", "t\n2023-11-14T22:13:20.5\n"),
         ("t\n20240229\n", "--set data.types={t='time'}", "t\n2024-02-29T00:00:00\n"),
+        ("t\n2024022923.0\n", "--set data.types={t='time'}", "t\n2024-02-29T23:00:00\n"),
+        ("t\n45362.8333333333\n", "--set data.types={t='time'}", "t\n2024-03-11T20:00:00\n"),
+        ("p\n0\n0\n$6.50\n$-999\n", "--set data.missing=-999", "p\n0\n0\n6.5\n\"\"\n"),
         ("t\n1999\n", "--set data.types={t='time'}", "t\n1999-01-01T00:00:00\n"),
         ("t\n1700000000\n", "", "t\n1700000000\n"),
     ] {
         assert_eq!(cat(table, flags).ok(), expected);
     }
+    cat("t\n20240228\n20240229\n20240230\n", "--set data.types={t='time'}").fails(3, "20240230");
+    cat("a;b\n1;1.200 €\n2;900 €\n", "").fails(2, "decimal");
+    cat("a;b\n1;1.200\n2;900\n", "").fails(2, "decimal");
     cat(b"a\n\x81\x20\n", "--set data.encoding=shift_jis").fails(2, "Shift_JIS");
 }
 

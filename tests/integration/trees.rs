@@ -30,6 +30,14 @@ fn records_are_found_inside_one_document() {
 }
 
 #[test]
+fn look_alike_formats_are_told_apart() {
+    for (text, tree) in [("((a, b), (c))", "(_ (_ (a) (b)) (_ (c)))"), ("(a (b c)) ; old;", "(a (b (c)))")] {
+        assert_eq!(show("t", text, "").ok(), format!("tree\tclass\n{tree}\t\n"));
+    }
+    show("README", "TODO\n", "").fails(2, "no known format");
+}
+
+#[test]
 fn a_declared_encoding_is_followed() {
     assert_eq!(
         show("a.xml", b"<?xml version='1.0' encoding='ISO-8859-1'?><caf\xE9/>", "").ok(),
@@ -55,6 +63,12 @@ fn damaged_files_can_be_set_aside() {
     let files: Vec<_> =
         folder.read("bad").lines().map(|line| line.parse::<serde_json::Value>().unwrap()["file"].take()).collect();
     assert_eq!(files, ["in/1.xml", "in/3.xml"]);
+    folder.run("run p.toml --set trees.rejects=bad --set trees.record=absent").fails(3, "no element `absent`");
+
+    folder.write("in/5.txt", "(a (b");
+    folder.run("run p.toml --set trees.rejects=bad --checkpoint state").ok();
+    folder.write("in/5.txt", "(a (b))");
+    folder.run("run p.toml --set trees.rejects=bad --checkpoint state").fails(2, "has grown");
 }
 
 #[test]

@@ -32,7 +32,6 @@ pub struct RlsSettings {
     /// An error of a number is learned as at most so many of its usual errors.
     pub robust: Option<f64>,
     /// In up to this share of the rows, a target without a label learns its own prediction, and so keeps the shared P.
-    #[serde(default)]
     pub impute: Option<f64>,
 }
 
@@ -50,7 +49,6 @@ pub struct Rls {
     inverses: Vec<Vec<Inverse>>,
     targets: Vec<Target>,
     /// For `impute`: the terms of the rows that some target has not learned yet, by their numbers.
-    #[serde(default)]
     pending: BTreeMap<u64, Vec<f64>>,
 }
 
@@ -65,7 +63,6 @@ struct Target {
     fits: Vec<Fit>,
     blend: Blend,
     /// The rows with a label, and those that were imputed.
-    #[serde(default)]
     rows: [f64; 2],
 }
 
@@ -206,7 +203,7 @@ impl Rls {
         loop {
             let Target { fits, rows: [labelled, imputed], .. } = &self.targets[index];
             // An early gap costs each horizon up to as many rows as there are horizons.
-            let may_impute = *labelled > 0.0 && *imputed < share * labelled + 2.0 * self.targets.len() as f64;
+            let may_impute = *imputed < share * labelled + 2.0 * self.targets.len() as f64;
             let next = self.inverses[0][fits[0].inverse].row_of(fits[0].next).filter(|&next| next < row && may_impute);
             let Some((next, mut terms)) = next.and_then(|next| Some((next, self.pending.get(&next)?.clone()))) else {
                 break;
@@ -241,6 +238,12 @@ impl Rls {
         let next_root = (1.0 - 1.0 / (settings.forgetting * *count + 1.0)).sqrt();
         coming.iter_mut().zip(&*means).for_each(|(term, mean)| *term = (*term - mean) * next_root);
         if !label.is_nan() {
+            if label_means.is_empty() && root > 0.0 {
+                // The rows that were imputed before any label count as having had the first.
+                label_means.extend((0..task.outputs(label)).map(|output| task.wanted(label, output)));
+                fits.iter_mut()
+                    .for_each(|fit| fit.outputs.extend(label_means.iter().map(|&mean| (mean, vec![0.0; u.len()]))));
+            }
             label_means.resize(label_means.len().max(task.outputs(label)), 0.0);
             label_means
                 .iter_mut()

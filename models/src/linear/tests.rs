@@ -172,7 +172,7 @@ fn imputing_keeps_one_matrix_across_a_few_gaps_and_stays_near_ridge() {
         let example = |row: usize| {
             let x: Vec<_> = (0..5).map(|_| random.normal()).collect();
             let y = x[0] - 2.0 * x[3] + 0.1 * random.normal();
-            (x, [y, if row % every == 2 { NAN } else { 3.0 - y }])
+            (x, [y, if row.is_multiple_of(every) { NAN } else { 3.0 - y }])
         };
         let (examples, at) = ((0..2000).map(example).collect::<Vec<_>>(), [1.0; 5]);
         let found = recursive(&examples, [0.1, 1.0], Some(0.1), 4, &at);

@@ -30,6 +30,11 @@ pub struct Field {
     #[serde(skip)]
     #[doc(hidden)]
     pub prediction: Option<Prediction>,
+    /// For a vector that starts with a first guess at a column: its name and the horizons. Each guess is a change from
+    /// the last value, in usual steps. A learner with `change` learns what is left.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub guesses: Option<(String, Vec<usize>)>,
 }
 
 /// Which references select a column, besides `node.column`.
@@ -64,7 +69,17 @@ impl Field {
     /// A main column that depends on all inputs.
     pub fn new(name: impl Into<String>, kind: Type) -> Self {
         let (listing, origin) = (Listing::Main, Origin::All);
-        Self { name: name.into(), kind, width: 1, alphabet: None, variety: None, listing, origin, prediction: None }
+        Self {
+            name: name.into(),
+            kind,
+            width: 1,
+            alphabet: None,
+            variety: None,
+            listing,
+            origin,
+            prediction: None,
+            guesses: None,
+        }
     }
 
     /// A main column of vectors.
@@ -74,7 +89,8 @@ impl Field {
 
     /// The same name and type, as a main column with the given origin.
     pub fn derived(&self, origin: Origin) -> Self {
-        Self { listing: Listing::Main, origin, prediction: None, ..self.clone() }
+        let guesses = self.guesses.clone().filter(|_| matches!(origin, Origin::Carried(_)));
+        Self { guesses, listing: Listing::Main, origin, prediction: None, ..self.clone() }
     }
 
     /// An empty column with room for `rows`.

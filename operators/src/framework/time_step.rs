@@ -88,8 +88,9 @@ impl TimeStep {
         Some(Self::Micros(micros))
     }
 
-    /// The time so many steps later, or a missing one beyond the calendar.
-    pub fn after(self, time: i64, steps: i64) -> i64 {
+    /// The time so many steps later, or a missing one beyond the calendar. A `neighbour` in its series tells the 28th of
+    /// each month from its end.
+    pub(crate) fn after(self, [time, neighbour]: [i64; 2], steps: i64) -> i64 {
         let later = || match self {
             Self::Micros(micros) => Timestamp::from_microsecond(time.checked_add(micros.checked_mul(steps)?)?).ok(),
             Self::Weekday => {
@@ -100,7 +101,12 @@ impl TimeStep {
             Self::Months(months) => {
                 let from = civil(time)?;
                 let to = from.checked_add(Span::new().try_months(months.checked_mul(steps)?).ok()?).ok()?;
-                Offset::UTC.to_timestamp(if is_month_end(from) { to.last_of_month() } else { to }).ok()
+                let day = match civil(neighbour).filter(|&other| !is_month_end(other)) {
+                    _ if !is_month_end(from) => from.day(),
+                    Some(other) if other.day() >= from.day() => other.day(),
+                    _ => 31,
+                };
+                Offset::UTC.to_timestamp(to.with().day(day.min(to.days_in_month())).build().ok()?).ok()
             }
         };
         (time != MISSING_TIME).then(later).flatten().map_or(MISSING_TIME, Timestamp::as_microsecond)
@@ -151,11 +157,10 @@ impl FromStr for TimeStep {
 /// Finds the step that most rows have, by Boyer and Moore's majority vote.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct UsualStep {
-    latest: Option<i64>,
+    pub(super) latest: Option<i64>,
     step: Option<TimeStep>,
     lead: u8,
     /// The rows with a time, those on weekends, and how many in a row have been earlier than the one before.
-    #[serde(default)]
     counts: [u64; 3],
 }
 

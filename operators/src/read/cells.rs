@@ -60,11 +60,7 @@ impl Reader {
     pub(super) fn push(&self, cell: Cell, column: &mut Column) -> Result<bool> {
         let pushed = match column {
             Column::Numbers(values) => {
-                let number = match self.unit {
-                    None => numbers::parse(cell.text, self.decimal),
-                    Some(unit) => numbers::parse(&numbers::without(unit, cell.text), self.decimal),
-                };
-                let number = number.filter(|number| number.is_finite());
+                let number = self.number(cell.text).filter(|number| number.is_finite());
                 number.filter(|number| !self.marker_numbers.contains(number)).map(|number| values.push(number))
             }
             Column::Times(values) if self.markers.is_empty() => {
@@ -89,6 +85,14 @@ impl Reader {
             self.push_missing(cell, column)?;
         }
         Ok(pushed.is_some())
+    }
+
+    #[inline(always)]
+    fn number(&self, text: &str) -> Option<f64> {
+        match self.unit {
+            None => numbers::parse(text, self.decimal),
+            Some(unit) => numbers::parse(&numbers::without(unit, text), self.decimal),
+        }
     }
 
     /// For a column of numbers in which every plain number means itself.
@@ -131,8 +135,7 @@ impl Reader {
                 Type::Symbol | Type::Text => cell.text.is_empty() || !cell.quoted && is_missing_symbol(cell.text),
                 _ => {
                     is_missing_value(cell.text)
-                        || numbers::parse(cell.text, self.decimal)
-                            .is_some_and(|number| self.marker_numbers.contains(&number))
+                        || self.number(cell.text).is_some_and(|number| self.marker_numbers.contains(&number))
                 }
             }
     }
@@ -183,9 +186,12 @@ pub(super) fn readers(table: &Table, probed: &Probed, keys: &Keys, name_columns:
             _ => Type::Symbol,
         });
         let name = &heading.name;
-        let doubt = match (kind, evidence.open.filter(|_| decimal.is_none()), time) {
+        let open = evidence
+            .open
+            .or(evidence.open_point.filter(|_| evidence.unit == Some('€') || table.separator() == Some(b';')));
+        let doubt = match (kind, open.filter(|_| decimal.is_none()), time) {
             (Type::Number, Some(cell), _) => Some(
-                Error::new(format!("the comma of {cell:?} in column `{name}` could mark decimals or thousands"))
+                Error::new(format!("the mark in {cell:?} in column `{name}` could mark decimals or thousands"))
                     .help("set `decimal = \",\"` or `decimal = \".\"`".to_owned()),
             ),
             (Type::Time, _, Some((_, true))) => Some(
@@ -211,7 +217,7 @@ pub(super) fn readers(table: &Table, probed: &Probed, keys: &Keys, name_columns:
             spelling: time.map_or(Spelling::DEFAULT, |time| time.0),
             marker_numbers: markers.iter().filter_map(|marker| numbers::parse(marker, None)).collect(),
             markers: markers.clone(),
-            guarded: table.is_delimited(),
+            guarded: table.separator().is_some(),
         }
     };
     Ok(headings.iter().cloned().zip(&columns).zip(&evidence).map(reader).collect())

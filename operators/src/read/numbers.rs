@@ -51,7 +51,10 @@ fn parse_marked(text: &str, decimal: Decimal) -> Option<f64> {
 const UNITS: [char; 6] = ['%', '$', '€', '£', '¥', '₹'];
 
 pub(super) fn without(unit: char, cell: &str) -> Symbol {
-    cell.splitn(2, unit).map(str::trim).collect()
+    match cell.split_once(unit).map(|(before, after)| (before.trim(), after.trim())) {
+        Some((sign @ ("" | "-"), number) | (number, sign @ "")) => [sign, number].into_iter().collect(),
+        _ => cell.into(),
+    }
 }
 
 /// What some cells say of the decimal mark.
@@ -61,6 +64,8 @@ pub(super) struct Evidence<'a> {
     commas: usize,
     /// A cell such as `1,234`, which is a number either way, but not the same one.
     pub(super) open: Option<&'a str>,
+    /// One such as `1.234`, which is in doubt only where decimal commas are likely.
+    pub(super) open_point: Option<&'a str>,
     /// The cells that are numbers either way.
     pub(super) numbers: usize,
     spaced: bool,
@@ -71,9 +76,11 @@ pub(super) struct Evidence<'a> {
 impl<'a> Evidence<'a> {
     pub(super) fn of(cells: &[&'a str]) -> Self {
         let has = |cell: &str, unit| cell.ends_with(unit) || cell.trim_start_matches('-').starts_with(unit);
+        // A zero is often written without its sign.
+        let sized = || cells.iter().filter(|cell| **cell != "0");
         let is_usual = |&unit: &char| {
-            cells.first().is_some_and(|first| has(first, unit))
-                && 2 * cells.iter().filter(|cell| has(cell, unit)).count() > cells.len()
+            sized().take(16).any(|cell| has(cell, unit))
+                && 2 * sized().filter(|cell| has(cell, unit)).count() > sized().count()
         };
         let mut evidence = Self { unit: UNITS.into_iter().find(is_usual), ..Self::default() };
         for cell in cells {
@@ -104,6 +111,7 @@ impl<'a> Evidence<'a> {
             (Some(_), None) => self.points += 1,
             (None, Some(_)) => self.commas += 1,
             (point, comma) if point != comma && cell.contains(',') => self.open = self.open.or(Some(written)),
+            (point, comma) if point != comma && is_plain => self.open_point = self.open_point.or(Some(written)),
             _ => self.spaced |= parse(cell, None).is_none(),
         }
         self.numbers += 1;

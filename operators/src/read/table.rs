@@ -188,8 +188,8 @@ impl Table {
         (splitter.separator != b' ').then_some((splitter.separator, *cells))
     }
 
-    pub(super) fn is_delimited(&self) -> bool {
-        matches!(self.syntax, Syntax::Delimited { .. })
+    pub(super) fn separator(&self) -> Option<u8> {
+        if let Syntax::Delimited { splitter, .. } = &self.syntax { Some(splitter.separator) } else { None }
     }
 
     /// The cell of the column with this name, in any letter case.

@@ -19,13 +19,16 @@ pub(super) enum DateOrder {
 pub(super) struct Spelling(&'static str, Option<DateOrder>);
 
 const ISO: &str = "%Y-%m-%d";
-/// `strptime` has no pattern for these. Each unit of Unix time comes with its microseconds.
+/// `strptime` has no pattern for these.
 const QUARTER: &str = "year and quarter";
-const UNIX: [(&str, f64); 4] = [
-    ("seconds since 1970", 1e6),
-    ("milliseconds since 1970", 1e3),
-    ("microseconds since 1970", 1.0),
-    ("nanoseconds since 1970", 1e-3),
+const DIGITS: [&str; 6] = ["YYYY", "YYYYMM", "YYYYMMDD", "YYYYMMDDhh", "YYYYMMDDhhmm", "YYYYMMDDhhmmss"];
+/// Each with its origin and its unit in microseconds, and the sizes that suggest it.
+const COUNTED: [(&str, [f64; 2], std::ops::Range<f64>); 5] = [
+    ("a spreadsheet's days since 1900", [-25_569.0 * 86_400e6, 86_400e6], 2e4..6e4),
+    ("seconds since 1970", [0.0, 1e6], 0.0..1e11),
+    ("milliseconds since 1970", [0.0, 1e3], 1e11..1e14),
+    ("microseconds since 1970", [0.0, 1.0], 1e14..1e17),
+    ("nanoseconds since 1970", [0.0, 1e-3], 1e17..1e20),
 ];
 
 const SPELLINGS: &[Spelling] = {
@@ -66,9 +69,7 @@ impl Spelling {
     /// Such as `day/month/year`.
     pub(super) fn in_words(self) -> String {
         let words = [("%Y", "year"), ("%y", "year"), ("%m", "month"), ("%b", "month"), ("%B", "month"), ("%d", "day")];
-        words
-            .iter()
-            .fold(self.0.replace("Y%m", "Y %m").replace("m%d", "m %d"), |text, (code, word)| text.replace(code, word))
+        words.iter().fold(self.0.to_owned(), |text, (code, word)| text.replace(code, word))
     }
 
     /// Microseconds since 1970.
@@ -79,9 +80,13 @@ impl Spelling {
 
     #[inline(never)]
     fn parse_any(self, text: &str) -> Option<i64> {
-        if let Some(&(_, micros)) = UNIX.iter().find(|unit| unit.0 == self.0) {
-            let time = (fast_float2::parse::<f64, _>(text).ok()? * micros).round();
+        if let Some(&(_, [origin, unit], _)) = COUNTED.iter().find(|unit| unit.0 == self.0) {
+            // A spreadsheet's fractions of a day are exact to less than a second.
+            let grain = if unit > 1e6 { 1e6 } else { 1.0 };
+            let time = origin + (fast_float2::parse::<f64, _>(text).ok()? * unit / grain).round() * grain;
             return (time.abs() < 2e17).then_some(time as i64);
+        } else if let Some(pairs) = DIGITS.iter().position(|&name| name == self.0) {
+            return from_digits(text, pairs as u32);
         } else if self.0 == QUARTER {
             let (year, quarter) = text.split_once(['Q', 'q'])?;
             let month = 3 * quarter.parse::<i8>().ok().filter(|quarter| (1..=4).contains(quarter))? - 2;
@@ -96,7 +101,7 @@ impl Spelling {
             return micros(pieces.date().to_datetime(pieces.time().unwrap_or_default()), offset);
         }
         let (mut date, length) = BrokenDownTime::parse_prefix(self.0, text).ok()?;
-        date.set_day(date.day().or(Some(1))).and(date.set_month(date.month().or(Some(1)))).ok()?;
+        date.set_day(date.day().or(Some(1))).ok()?;
         let date = date.to_date().ok().filter(|date| date.year() >= 1000)?;
         let time = match text.get(length..)? {
             "" => Time::midnight(),
@@ -160,14 +165,25 @@ pub(super) fn recognise(cells: &[&str], order: Option<DateOrder>) -> Option<(Spe
     Some((best, fits.iter().any(|&(count, other)| count == most && other.1 != best.1)))
 }
 
-/// For numbers that are declared to be times: years, dates such as 20240131, or Unix times in the unit that suits them.
+/// For numbers that are declared to be times: the digits of a date, a spreadsheet's days, or Unix times in the unit that
+/// suits them.
 pub(super) fn of_numbers(cells: &[&str]) -> Option<(Spelling, bool)> {
-    let fits =
-        |spelling: Spelling, digits| cells.iter().all(|cell| cell.len() == digits && spelling.parse(cell).is_some());
-    let dates = [(Spelling("%Y", None), 4), (Spelling("%Y%m", None), 6), (Spelling("%Y%m%d", None), 8)];
+    let fits = |spelling: &Spelling| 2 * cells.iter().filter_map(|cell| spelling.parse(cell)).count() > cells.len();
     let size = cells.iter().find_map(|cell| fast_float2::parse::<f64, _>(cell).ok())?.abs();
-    let unix = UNIX.iter().find(|unit| size * unit.1 < 1e17).map(|unit| Spelling(unit.0, None));
-    Some((dates.into_iter().find(|date| fits(date.0, date.1)).map(|date| date.0).or(unix)?, false))
+    let counted = COUNTED.iter().find(|unit| unit.2.contains(&size)).map(|unit| Spelling(unit.0, None));
+    Some((DIGITS.into_iter().map(|name| Spelling(name, None)).find(fits).or(counted)?, false))
+}
+
+/// A year, and `pairs` further pairs of digits: the month, the day, the hour and so on.
+fn from_digits(text: &str, pairs: u32) -> Option<i64> {
+    let digits: u64 = text.trim_end_matches(".0").parse().ok()?;
+    // Unix times of ten digits would pass for the years before 1900.
+    let year =
+        Some(digits / 100_u64.pow(pairs)).filter(|year| (if pairs < 3 { 1000 } else { 1900 }..3000).contains(year))?;
+    let pair = |place: u32| {
+        pairs.checked_sub(place).map_or(i8::from(place < 3), |right| (digits / 100_u64.pow(right) % 100) as i8)
+    };
+    micros(DateTime::new(year as i16, pair(1), pair(2), pair(3), pair(4), pair(5), 0).ok()?, Offset::UTC)
 }
 
 #[test]

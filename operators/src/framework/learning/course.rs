@@ -65,7 +65,7 @@ pub(super) struct Record {
     views: Vec<Encoded>,
     /// [`Learner::note`], for each model.
     notes: Vec<Vec<f64>>,
-    /// With `change`, each target's last released value, and the unit of its difference.
+    /// With `change`, what each prediction is measured from, and its unit.
     pub(super) bases: Vec<[f64; 2]>,
     /// With `interval`, each prediction and its half-width.
     guesses: Vec<[f64; 2]>,
@@ -188,7 +188,7 @@ impl<L: Learner> Course<L> {
                     continue;
                 }
                 let guess = answer.first().map_or(f64::NAN, |answer| {
-                    record.bases.get(target).map_or(*answer, |[base, unit]| base + unit * answer)
+                    record.bases.get(place).map_or(*answer, |[base, unit]| base + unit * answer)
                 });
                 outputs[place].numbers_mut().push(guess);
                 if let Some(lower) = interval {
@@ -234,7 +234,7 @@ impl<L: Learner> Course<L> {
         for (target, label) in labels.iter().enumerate() {
             desk.lessons[first + target] = match label.class.is_empty() {
                 true if label.number.is_nan() => f64::NAN,
-                true => match record.bases.get(target) {
+                true => match record.bases.get(index * labels.len() + target) {
                     Some(&[base, 0.0]) => {
                         if label.number == base {
                             0.0

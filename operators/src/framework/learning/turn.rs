@@ -45,6 +45,8 @@ pub(super) struct Turn<'a, L: Learner> {
     unlabelled: &'a mut Unlabelled<Record>,
     inputs: Vec<Inputs<'a>>,
     targets: &'a [Arc<Column>],
+    /// For each target: the input that has [first guesses](crate::Field::guesses) at it.
+    guesses: Vec<Option<&'a Column>>,
     marks: Option<&'a Column>,
     times: Option<&'a [i64]>,
     /// Each `for` that anything reads, with its horizon.
@@ -69,8 +71,15 @@ impl<'a, L: Learner> Turn<'a, L> {
         let (context @ Context { protocol, .. }, targets) = (&course.context, course.targets(&input.columns));
         let mut extras = input.columns[context.inputs.len() + targets.len()..].iter().map(|column| &**column);
         let dues = course.predictions.iter().filter(|prediction| prediction.target == 0);
+        let guesses = |target: &crate::Field| {
+            let is_for_it =
+                |(name, horizons): &(String, Vec<usize>)| *name == target.name && *horizons == protocol.horizons;
+            let place = context.inputs.iter().position(|field| field.guesses.as_ref().is_some_and(is_for_it))?;
+            Some(&*input.columns[place])
+        };
         Self {
             inputs: course.inputs(&input.columns),
+            guesses: context.targets.iter().filter(|_| protocol.change.is_some()).map(guesses).collect(),
             marks: if protocol.train == Some(Train::Marked) { extras.next() } else { None },
             times: if protocol.timed { extras.next().map(Column::times) } else { None },
             dues: dues.filter_map(|own| Some((own.due.filter(|&due| context.used[due])?, own.horizon))).collect(),
@@ -166,18 +175,24 @@ impl<'a, L: Learner> Turn<'a, L> {
         }
         if let Some(change) = course.context.protocol.change {
             record.bases.clear();
-            record.bases.extend(
-                track.last.iter().map(|own| [own.last(), if change == Change::Scaled { own.unit() } else { 1.0 }]),
-            );
+            for horizon in 0..course.context.protocol.horizons.len() {
+                record.bases.extend(track.last.iter().zip(&self.guesses).map(|(own, guesses)| {
+                    let steps = guesses.map_or(0.0, |terms| f64::from(terms.vectors().row(row)[horizon]));
+                    [own.last() + steps * own.unit(), if change == Change::Scaled { own.unit() } else { 1.0 }]
+                }));
+            }
         }
         course.encode(learned, &self.inputs, row, record);
         course.predict(learned, desk, record, outputs);
+        let before = track.step.latest.unwrap_or(crate::MISSING_TIME);
         let step = self.times.and_then(|times| track.step.add(times[row]));
         for &(column, horizon) in &self.dues {
             match (self.times, step) {
                 (None, _) => outputs[column].numbers_mut().push((track.rows + horizon as u64) as f64),
                 (Some(times), _) if horizon == 0 => outputs[column].times_mut().push(times[row]),
-                (Some(times), Some(step)) => outputs[column].times_mut().push(step.after(times[row], horizon as i64)),
+                (Some(times), Some(step)) => {
+                    outputs[column].times_mut().push(step.after([times[row], before], horizon as i64))
+                }
                 (Some(_), None) => outputs[column].push_missing(1),
             }
         }

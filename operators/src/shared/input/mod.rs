@@ -22,7 +22,9 @@ const MAX_RECORD: usize = 64 << 20;
 
 pub(crate) fn encoding(label: Option<&str>) -> Result<Option<&'static Encoding>> {
     let unknown = |label| {
-        Error::new(format!("`{label}` is no known encoding")).at("encoding").help("try `windows-1252`".to_owned())
+        Error::new(format!("`{label}` is no known encoding"))
+            .at("encoding")
+            .help("the names are those of the web, such as `windows-1252`, `latin1` and `utf-8`".to_owned())
     };
     label.map(|label| Encoding::for_label(label.as_bytes()).ok_or_else(|| unknown(label))).transpose()
 }

@@ -45,7 +45,8 @@ impl Format {
         let (head, rest) = line.split_once('(').unwrap_or((line, ""));
         let is_linkage =
             |group: &str| group.starts_with(['a', 'b', 'α', 'β', '?']) && group.contains('-') && !group.contains(' ');
-        let ends_as_newick = || text.lines().any(|line| line.trim_end().ends_with(';') && is_content(&line));
+        let ends_as_newick =
+            || text.lines().any(|line| line.trim_end().ends_with(';') && !line.contains(" ; ") && is_content(&line));
         Some(match line.as_bytes()[0] {
             b'<' => Self::Xml,
             b'{' => Self::Json,
@@ -55,7 +56,9 @@ impl Format {
             b'[' => Self::Json,
             _ if head.contains(':') && rest.contains('$') => Self::Inex,
             // A long Newick tree may not end within the sample, and one in a cell often lacks its semicolon.
-            b'(' if line.contains(',') && !line.contains(" ,") && !line.contains(" (") => Self::Newick,
+            b'(' if line.contains(',') && !line.contains(" ,") && !line.replace(", ", ",").contains(" (") => {
+                Self::Newick
+            }
             _ if line.contains('(') => Self::Sexpr,
             _ if line.chars().all(|letter| letter.is_alphanumeric() || letter == '-') => Self::Iupac,
             _ => return None,

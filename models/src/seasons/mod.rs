@@ -1,16 +1,18 @@
 //! What a series' own past says of its next values: its latest steps, and what it did a season earlier.
 //!
-//! Differences are in units of the usual step, so the features mean the same at any level and any scale.
+//! Differences are in units of the usual step, so the features mean the same at any level and any scale. A gap is bridged
+//! with the steps that its season usually has, so that they mean the same within and after it too.
+
+mod season;
 
 use crate::moments::Moments;
 use crate::movement::Movement;
+use season::Season;
 use serde::{Deserialize, Serialize};
 use std::collections::VecDeque;
 
 /// How many seasons may be found beside the given ones.
 const FOUND: usize = 2;
-/// A season's profile is the mean of about so many of its latest rounds.
-const ROUNDS: f64 = 6.0;
 /// The shares that the two moving averages take from each value.
 const SMOOTHING: [f64; 2] = [0.2, 0.03];
 
@@ -32,7 +34,7 @@ impl Settings {
 
     /// The length of what [`Past::terms`] appends.
     pub fn terms(&self) -> usize {
-        4 + (self.seasons.len() + if self.search > 0 { FOUND } else { 0 }) * self.for_a_season()
+        self.distances.len() + 4 + (self.seasons.len() + if self.search > 0 { FOUND } else { 0 }) * self.for_a_season()
     }
 }
 
@@ -42,8 +44,8 @@ pub struct Past {
     movement: Movement,
     level: Moments,
     rows: usize,
-    /// The rows since the last one with a value.
-    gap: usize,
+    /// How far the series has probably moved since its last value.
+    bridged: f64,
     steps: [f64; 3],
     averages: [f64; 2],
     seasons: Vec<Season>,
@@ -51,44 +53,12 @@ pub struct Past {
     search: (VecDeque<f32>, Vec<f32>),
 }
 
-#[derive(Clone, Serialize, Deserialize)]
-struct Season {
-    length: usize,
-    rows: usize,
-    /// The newest first: the series' last value, and the profile at that point of the season.
-    history: VecDeque<[f64; 2]>,
-    /// The recent size of the values, and of what the profile had said of them.
-    sizes: [f64; 2],
-}
-
-impl Season {
-    fn new(length: usize) -> Self {
-        Self { length, rows: 0, history: VecDeque::new(), sizes: [0.0; 2] }
-    }
-
-    fn back(&self, rows: usize) -> [f64; 2] {
-        self.history.get(rows).copied().unwrap_or([f64::NAN; 2])
-    }
-
-    fn add(&mut self, value: f64, last: f64, longest: usize) {
-        let before = self.back(self.length - 1)[1];
-        self.rows += 1;
-        let share = 1.0 / ROUNDS.min(self.rows.div_ceil(self.length) as f64);
-        let profile = if (value + before).is_nan() { value.max(before) } else { before + share * (value - before) };
-        if !(value + before).is_nan() {
-            self.sizes = [self.sizes[0].midpoint(value.abs()), self.sizes[1].midpoint(before.abs())];
-        }
-        self.history.truncate(2 * self.length + longest);
-        self.history.push_front([last, profile]);
-    }
-}
-
 impl Past {
     /// Before the first row.
     pub fn new(settings: &Settings) -> Self {
-        let (movement, level, rows, gap, steps, search) = Default::default();
-        let seasons = settings.seasons.iter().map(|&length| Season::new(length)).collect();
-        Self { movement, level, rows, gap, steps, averages: [f64::NAN; 2], seasons, search }
+        let (movement, level, rows, bridged, steps, search) = Default::default();
+        let seasons = settings.seasons.iter().map(|&length| Season::new(length, &settings.distances)).collect();
+        Self { movement, level, rows, bridged, steps, averages: [f64::NAN; 2], seasons, search }
     }
 
     /// Takes in the next row's value, which may be NaN. While `frozen`, the level's scale and the seasons stay.
@@ -96,32 +66,45 @@ impl Past {
         // An absurd value would stay in the averages and profiles for a long time.
         let reach =
             if self.rows > 20 && self.movement.unit() > 0.0 { 1e4 * self.movement.unit() } else { f64::INFINITY };
-        let step = self.movement.add(value);
-        let value = if step.abs() > reach { f64::NAN } else { value };
+        let moved = self.movement.add(value) - self.bridged;
+        let step = if value.is_nan() { self.by_best_season(0, Season::step) } else { moved };
+        self.bridged = if value.is_nan() { self.bridged + step } else { 0.0 };
+        let (value, last) = if step.abs() > reach { (f64::NAN, f64::NAN) } else { (value, self.last()) };
         (self.rows, self.steps) = (self.rows + 1, [step, self.steps[0], self.steps[1]]);
-        self.gap = if value.is_nan() { self.gap + 1 } else { 0 };
-        if !value.is_nan() {
+        if !last.is_nan() {
+            let least = 1.0 / self.rows as f64;
             for (average, share) in self.averages.iter_mut().zip(SMOOTHING) {
-                *average = if average.is_nan() {
-                    value
-                } else {
-                    *average + share.max(1.0 / self.rows as f64) * (value - *average)
-                };
-            }
-            if !frozen {
-                self.level.add(value);
+                *average = if average.is_nan() { last } else { *average + share.max(least) * (last - *average) };
             }
         }
-        let longest = settings.distances.iter().copied().max().unwrap_or(0);
-        self.seasons.iter_mut().for_each(|season| season.add(value, self.movement.last(), longest));
+        if !value.is_nan() && !frozen {
+            self.level.add(value);
+        }
+        let (last, unit) = (self.last(), self.movement.unit());
+        for season in &mut self.seasons {
+            if !frozen {
+                season.learn(value, unit);
+            }
+            season.add(value, last);
+        }
         if settings.search > 0 && !frozen && self.seasons.len() < settings.seasons.len() + FOUND {
-            self.look_for_a_season(settings.search, self.scaled(step).clamp(-3.0, 3.0));
+            self.look_for_a_season(settings, self.scaled(moved).clamp(-3.0, 3.0));
         }
     }
 
+    fn last(&self) -> f64 {
+        self.movement.last() + self.bridged
+    }
+
+    /// What the season says whose `fit` has done best; 0 if none can say anything.
+    fn by_best_season(&self, fit: usize, say: impl Fn(&Season) -> f64) -> f64 {
+        let said = self.seasons.iter().map(|season| (season.fits[fit].skill(), say(season)));
+        said.filter(|own| !own.1.is_nan()).max_by(|a, b| a.0.total_cmp(&b.0)).map_or(0.0, |best| best.1)
+    }
+
     /// A season shows as a peak in the autocorrelation of the steps.
-    fn look_for_a_season(&mut self, longest: usize, step: f32) {
-        let (steps, products) = &mut self.search;
+    fn look_for_a_season(&mut self, settings: &Settings, step: f32) {
+        let ((steps, products), longest) = (&mut self.search, settings.search);
         steps.truncate(longest + 1);
         steps.push_front(step);
         products.resize(steps.len(), 0.0);
@@ -142,7 +125,12 @@ impl Past {
             peaks.extend((is_peak && correlation(lag) > least.max(lowest + 0.2)).then_some(lag));
         }
         let highest = peaks.iter().map(|&lag| correlation(lag)).fold(0.0, f32::max);
-        self.seasons.extend(peaks.into_iter().find(|&lag| correlation(lag) > 0.9 * highest).map(Season::new));
+        self.seasons.extend(
+            peaks
+                .into_iter()
+                .find(|&lag| correlation(lag) > 0.9 * highest)
+                .map(|length| Season::new(length, &settings.distances)),
+        );
     }
 
     /// The seasons beyond the given ones.
@@ -152,8 +140,8 @@ impl Past {
 
     /// Forgets the stream, but not what a readout has come to rely on: the seasons and the level's scale.
     pub fn restart(&mut self, settings: &Settings) {
-        let seasons = self.seasons.iter().map(|season| Season::new(season.length)).collect();
-        *self = Self { level: self.level, seasons, ..Self::new(settings) };
+        self.seasons.iter_mut().for_each(Season::restart);
+        *self = Self { level: self.level, seasons: std::mem::take(&mut self.seasons), ..Self::new(settings) };
     }
 
     fn scaled(&self, difference: f64) -> f32 {
@@ -163,31 +151,30 @@ impl Past {
 
     /// What drives a reservoir well: the standardised level, and half the latest step.
     pub fn drive(&self) -> [f32; 2] {
-        let level = (self.movement.last() - self.level.mean()) / self.level.variance().sqrt();
+        let level = (self.last() - self.level.mean()) / self.level.variance().sqrt();
         [if level.is_nan() { 0.0 } else { level.clamp(-5.0, 5.0) as f32 }, 0.5 * self.scaled(self.steps[0])]
     }
 
-    /// Appends what a linear readout can use as it is. What is not known yet is zero.
+    /// Appends what a linear readout can use as it is. What is not known yet is zero. The first terms are,
+    /// for each distance, the change from the last value that the seasons alone lead one to expect.
     pub fn terms(&self, settings: &Settings, terms: &mut Vec<f32>) {
-        let (end, last, [step, earlier @ ..]) = (terms.len() + settings.terms(), self.movement.last(), self.steps);
+        let (end, last, [step, earlier @ ..]) = (terms.len() + settings.terms(), self.last(), self.steps);
         let mut add = |differences: &[f64]| terms.extend(differences.iter().map(|&difference| self.scaled(difference)));
+        for fit in 1..=settings.distances.len() {
+            add(&[self.bridged + self.by_best_season(fit, |season| season.change(fit))]);
+        }
         add(&earlier);
         add(&[last - self.averages[0], 0.5 * (last - self.averages[1])]);
         for season in &self.seasons {
-            // After a gap, the last value is further from what is predicted.
-            let (length, gap) = (season.length, self.gap.min(season.length));
-            let ([value, profile], before) = (season.back(length + gap), season.back(length + gap + 1));
+            let [then, before] = [0, 1].map(|more| season.back(season.length + more));
             add(&[
-                0.5 * (last - value),
-                0.5 * (last - profile),
-                step - (value - before[0]),
-                step - (profile - before[1]),
+                0.5 * (last - then.last),
+                0.5 * (last - then.profile),
+                step - (then.last - before.last),
+                step - (then.profile - before.profile),
             ]);
-            let excess = (season.sizes[0] / season.sizes[1]).clamp(0.0, 3.0) - 1.0;
-            for distance in &settings.distances {
-                let to = distance.next_multiple_of(length) - distance;
-                let (to, from) = (season.back(to), season.back(to + distance + gap));
-                add(&[to[0] - from[0], to[1] - from[1], excess * (to[1] - from[1])]);
+            for [from, to] in settings.distances.iter().map(|&distance| season.span(0, distance)) {
+                add(&[to.last - from.last, to.profile - from.profile, season.growth() * (to.profile - from.profile)]);
             }
         }
         terms.resize(end, 0.0);
@@ -221,6 +208,6 @@ mod tests {
         let (past, mut terms) = (past(&settings, |row, _| value(row)), Vec::new());
         past.terms(&settings, &mut terms);
         let change = |distance: usize| past.scaled(value(2999 + distance) - value(2999));
-        assert_eq!(terms[4..], [0.0, 0.0, 0.0, 0.0, change(3), change(3), 0.0, change(12), change(12), 0.0]);
+        assert_eq!(terms[6..], [0.0, 0.0, 0.0, 0.0, change(3), change(3), 0.0, change(12), change(12), 0.0]);
     }
 }
