@@ -82,7 +82,10 @@ def encoder_threads() -> tuple[float, float, str]:
 
 
 def ridge() -> tuple[float, float, str]:
-    return resflow("benches/ridge.toml")["whole"] / 50_000 * 1e6, peer("ridge")["reservoirpy_us"], "µs a row"
+    # The sums of products of 1,000 states take 1,000² operations a row.
+    least = 1000**2 / peer("gemm")["float64_gflops"] / 1e3
+    ours = resflow("benches/ridge.toml")["whole"] / 50_000 * 1e6
+    return ours, peer("ridge")["reservoirpy_us"], f"µs a row; BLAS would take {least:.1f} for the products alone"
 
 
 def rls(features: int, rows: int) -> Job:

@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 
 /// Replaces each symbol of its first input by the first symbol in `map` whose pattern fits it.
 ///
+/// Patterns are regular expressions in which `\w` and `\d` are ASCII only.
+///
 /// Yields `symbol`. With `collapse` it starts a new stream, and also yields its further inputs under their names.
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct Keys {

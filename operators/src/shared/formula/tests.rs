@@ -75,7 +75,7 @@ fn errors_point_at_their_cause() {
         ("bit == 'one'", "'one'", "never has"),
         ("1 < x < 3", "<", "chained"),
         ("x = 1", "=", "no meaning"),
-        ("bit ^ bit[-1]", "bit ^ bit[-1]", "power"),
+        ("bit ^ bit[-1]", "bit[-1]", "power"),
         ("if(x, 1)", "if", "takes pairs"),
         ("x[-2..0] + 1", "x", "several values"),
         ("if(x, 'a', previous)", "previous", "starts as a number"),
