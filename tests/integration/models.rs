@@ -153,5 +153,3 @@ fn classes_that_a_loaded_model_never_saw_are_named() {
     let said = folder.run("run p.toml --load m --set data.path=new.csv").err;
     assert!(said.contains("note") && said.contains("UP"), "{said}");
 }
-
-

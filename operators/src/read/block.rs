@@ -116,7 +116,7 @@ impl Block {
         let place = |row| self.place(bytes, row * self.cells + cell, is_last);
         for first in (0..self.rows).step_by(LANES) {
             let (rows, mut numbers) = (first..self.rows.min(first + LANES), [f64::NAN; LANES]);
-            if let Some(mark) = reader.plain_decimal_mark().filter(|_| place(first).0.len() <= 17) {
+            if let Some(mark) = reader.plain_decimal_mark().filter(|_| place(first).0.len() <= 25) {
                 dispatch!(Level::new(), _ => numbers = short_numbers(bytes, rows.clone().map(|row| place(row).0), mark));
                 if !numbers[..rows.len()].iter().fold(false, |any, number| any | number.is_nan()) {
                     column.numbers_mut().extend_from_slice(&numbers[..rows.len()]);
