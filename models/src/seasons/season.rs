@@ -167,3 +167,18 @@ impl Season {
         }
     }
 }
+
+#[test]
+fn a_fit_comes_to_the_ridge_solution_of_its_faded_rows() {
+    use faer::linalg::solvers::Solve;
+    let (mut random, mut fit, rows) = (crate::random::Random::new(1), Fit { distance: 100, ..Fit::default() }, 60);
+    let clues: Vec<[f64; CLUES]> = (0..rows).map(|_| from_fn(|_| random.normal())).collect();
+    let changes: Vec<_> = clues.iter().map(|clues| clues[0] - 0.5 * clues[2] + random.normal()).collect();
+    clues.iter().zip(&changes).for_each(|(&clues, &change)| fit.learn(clues, change, 0.0));
+    let root = |row: usize| FADING.powi((rows - 1 - row) as i32).sqrt();
+    let x = faer::Mat::from_fn(rows, CLUES, |row, clue| root(row) * clues[row][clue]);
+    let y = faer::Mat::from_fn(rows, 1, |row, _| root(row) * changes[row]);
+    let matrix = x.transpose() * &x + faer::Mat::<f64>::identity(CLUES, CLUES) * PENALTY;
+    let expected = matrix.partial_piv_lu().solve(x.transpose() * &y);
+    assert!((0..CLUES).all(|clue| (fit.weights[clue] - expected[(clue, 0)]).abs() < 1e-4), "{:?}", fit.weights);
+}
