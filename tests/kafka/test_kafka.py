@@ -248,7 +248,8 @@ def test_the_examples_of_the_manual_run(tmp_path):
     # The page's ports may be another program's, and the build is there already.
     commands = re.sub(r"910([12])", lambda found: str(port + 2 + int(found[1])), commands)
     commands = re.sub(r"resflow run \S+", rf"\g<0> --set brokers=127.0.0.1:{port}", commands)
-    script = f"trap 'kill -KILL $(jobs -p) || :; scripts/kafka stop' EXIT; cargo() {{ :; }}\n{commands}resflow check secured.toml"
+    prelude = "trap 'kill -KILL $(jobs -p) || :; scripts/kafka stop' EXIT; cargo() { :; }"
+    script = f"{prelude}\n{commands}resflow check secured.toml"
     own = {"KAFKA_PORT": str(port), "KAFKA_DIR": str(tmp_path / "broker"), "KAFKA_PASSWORD": "x", "no_proxy": "*"}
     own["PATH"] = f"{Path(RESFLOW).parent}:{os.environ['PATH']}"
     printed = subprocess.check_output(
